@@ -1,0 +1,1 @@
+"""Brain MRI segmentation by intuitionistic fuzzy clustering."""

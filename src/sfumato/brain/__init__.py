@@ -1,0 +1,1 @@
+"""What is particular to brains, on arrays and voxel sizes."""
