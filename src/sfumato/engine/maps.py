@@ -1,0 +1,120 @@
+"""Arithmetic on membership maps: float32 arrays of shape (n_classes, n_voxels)."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sfumato.engine.compiled import in_threads, kernel, summing_kernel
+from sfumato.engine.grid import GRAIN
+from sfumato.engine.vector_math import exp, log
+
+SPAN = 2048
+
+
+def by_spans(work: Callable[..., None], count: int, width: int, *args: Any) -> np.ndarray:
+    """Run ``work(first, last, *args, sums)`` over cache-sized spans of `count` voxels.
+
+    Each span has its own row of `width` sums. The rows are returned, for the caller to reduce.
+    """
+    sums = np.zeros((-(-count // SPAN), width))
+    in_threads(work, len(sums), *args, sums, grain=GRAIN // SPAN)
+    return sums
+
+
+@kernel
+def raise_to(values: np.ndarray, exponent: float, out: np.ndarray) -> None:
+    """out = values ** exponent, for values >= 0."""
+    if exponent == 1:
+        for j in range(len(values)):
+            out[j] = values[j]
+    elif exponent == 2:
+        for j in range(len(values)):
+            out[j] = values[j] * values[j]
+    else:
+        for j in range(len(values)):
+            out[j] = exp(np.float32(exponent) * log(values[j]))
+
+
+@summing_kernel
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for j in range(len(first)):
+        total += first[j] * second[j]
+    return total
+
+
+@kernel
+def normalise_span(maps: np.ndarray, first: int, total: np.ndarray) -> None:
+    """Make ``len(total)`` voxels from `first` on non-negative with a sum of 1."""
+    floor = np.float32(1e-30)  # a voxel with no membership at all is shared equally
+    for j in range(len(total)):
+        total[j] = 0
+    for k in range(len(maps)):
+        row = maps[k, first:]
+        for j in range(len(total)):
+            row[j] = max(row[j], floor)
+            total[j] += row[j]
+    for k in range(len(maps)):
+        row = maps[k, first:]
+        for j in range(len(total)):
+            share = row[j] / total[j]
+            # Squares of tiny shares would be subnormal, and those are slow on many processors.
+            row[j] = share if share > np.float32(1e-15) else np.float32(0)
+
+
+@kernel
+def _normalise(start: int, stop: int, maps: np.ndarray, sums: np.ndarray) -> None:
+    total = np.empty(SPAN, np.float32)
+    for first in range(start * SPAN, stop * SPAN, SPAN):
+        normalise_span(maps, first, total[: maps.shape[1] - first])
+
+
+def normalise(maps: np.ndarray) -> None:
+    """Clip at 0 and scale each voxel's memberships to a sum of 1, in place."""
+    by_spans(_normalise, maps.shape[1], 0, maps)
+
+
+@kernel
+def _moments(
+    start: int, stop: int, maps: np.ndarray, exponent: float, features: np.ndarray, sums: np.ndarray
+) -> None:
+    buffer, ones = np.empty(SPAN, np.float32), np.ones(SPAN, np.float32)
+    width = len(features) + 1
+    for span in range(start, stop):
+        first = span * SPAN
+        pull = buffer[: maps.shape[1] - first]
+        for k in range(len(maps)):
+            raise_to(maps[k, first : first + SPAN], exponent, pull)
+            sums[span, k * width] = dot(pull, ones)
+            for f in range(len(features)):
+                sums[span, k * width + 1 + f] = dot(pull, features[f, first:])
+
+
+def weighted_means(maps: np.ndarray, exponent: float, features: np.ndarray) -> np.ndarray:
+    """Each class's mean of each row of `features`, weighted by membership ** exponent."""
+    width = len(maps) * (len(features) + 1)
+    sums = by_spans(_moments, maps.shape[1], width, maps, float(exponent), features).sum(axis=0)
+    sums = sums.reshape(len(maps), -1)
+    return sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
+
+
+def largest_change(before: np.ndarray, after: np.ndarray) -> float:
+    changes = np.empty(len(before))
+
+    def measure(start: int, stop: int) -> None:
+        for k in range(start, stop):
+            difference = after[k] - before[k]
+            changes[k] = max(difference.max(), -difference.min())
+
+    in_threads(measure, len(before), grain=1 + GRAIN // before.shape[1])
+    return float(changes.max())
+
+
+def strongest(maps: np.ndarray) -> np.ndarray:
+    """Each voxel's class of largest membership; several times faster than argmax over axis 0."""
+    labels, best = np.zeros(maps.shape[1], np.uint8), maps[0].copy()
+    for k in range(1, len(maps)):
+        np.maximum(labels, (maps[k] > best) * np.uint8(k), out=labels)
+        np.maximum(best, maps[k], out=best)
+    return labels

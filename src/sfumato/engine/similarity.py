@@ -1,0 +1,147 @@
+"""Memberships from likeness in grey level and nearness in space, on membership maps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sfumato.engine.compiled import kernel, summing_kernel
+from sfumato.engine.maps import SPAN, by_spans, dot, normalise_span
+from sfumato.engine.rules import with_hesitation
+from sfumato.engine.vector_math import exp, log
+
+
+class Scales(NamedTuple):
+    """G, shared by all clusters, and each cluster's D."""
+
+    grey: float
+    space: np.ndarray
+
+
+@kernel
+def _squared_reach(features: np.ndarray, first: int, center: np.ndarray, out: np.ndarray) -> None:
+    x, y, z = features[1, first:], features[2, first:], features[3, first:]
+    cx, cy, cz = center[1], center[2], center[3]
+    for j in range(len(out)):
+        out[j] = (x[j] - cx) * (x[j] - cx) + (y[j] - cy) * (y[j] - cy) + (z[j] - cz) * (z[j] - cz)
+
+
+@summing_kernel
+def _deviations(
+    start: int,
+    stop: int,
+    features: np.ndarray,
+    maps: np.ndarray,
+    centers: np.ndarray,
+    typical: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Each cluster's sum of |distance - typical|, and last the sum of u |g - v| over all."""
+    buffer = np.empty(SPAN, np.float32)
+    for span in range(start, stop):
+        first = span * SPAN
+        grey, reach = features[0, first:], buffer[: maps.shape[1] - first]
+        for k in range(len(maps)):
+            _squared_reach(features, first, centers[k], reach)
+            membership, level, middle = maps[k, first:], centers[k, 0], typical[k]
+            in_space = in_grey = np.float32(0)
+            for j in range(len(reach)):
+                in_space += abs(np.sqrt(reach[j]) - middle)
+                in_grey += membership[j] * abs(grey[j] - level)
+            sums[span, k] = in_space
+            sums[span, len(maps)] += in_grey
+
+
+def adaptive_scales(features: np.ndarray, maps: np.ndarray, centers: np.ndarray) -> Scales:
+    """D and G as mean absolute deviations. Rows of `features` are grey level, x, y and z."""
+    count = maps.shape[1]
+
+    def means(typical: np.ndarray) -> np.ndarray:
+        arguments = (features, maps, centers.astype(np.float32), typical.astype(np.float32))
+        return by_spans(_deviations, count, len(maps) + 1, *arguments).sum(axis=0) / count
+
+    deviations = means(means(np.zeros(len(maps))))
+    # The floors matter only where a deviation is 0, as in a noise-free image.
+    return Scales(max(2 * deviations[-1], 1e-6), np.maximum(deviations[:-1], 1e-6))
+
+
+@kernel
+def _similarity_costs(
+    start: int,
+    stop: int,
+    features: np.ndarray,
+    centers: np.ndarray,
+    grey_scale: float,
+    space_scales: np.ndarray,
+    out: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    grey_rate = np.float32(2 / (grey_scale * grey_scale))
+    for first in range(start * SPAN, stop * SPAN, SPAN):
+        grey = features[0, first:]
+        for k in range(len(out)):
+            cost, level = out[k, first : first + SPAN], centers[k, 0]
+            space_rate = np.float32(2 / space_scales[k])
+            _squared_reach(features, first, centers[k], cost)
+            for j in range(len(cost)):
+                cost[j] = cost[j] * space_rate + (grey[j] - level) * (grey[j] - level) * grey_rate
+
+
+def similarity_log_costs(features: np.ndarray, centers: np.ndarray, scales: Scales) -> np.ndarray:
+    """ln(1 / S**2), where S is grey similarity times distance similarity."""
+    out = np.empty((len(centers), features.shape[1]), np.float32)
+    by_spans(_similarity_costs, out.shape[1], 0, features, centers.astype(np.float32), *scales, out)
+    return out
+
+
+@kernel
+def _memberships(
+    start: int, stop: int, maps: np.ndarray, m: float, alpha: float, sums: np.ndarray
+) -> None:
+    n_classes, count = maps.shape
+    buffers = np.empty((n_classes + 2, SPAN), np.float32)
+    ones, wide = np.ones(SPAN, np.float32), np.empty(SPAN)
+    rate, power, yager = np.float32(-1 / (m - 1)), np.float32(m), np.float32(alpha)
+    for span in range(start, stop):
+        first = span * SPAN
+        size = min(SPAN, count - first)
+        lowest, work = buffers[n_classes, :size], buffers[n_classes + 1, :size]
+        for j in range(size):
+            lowest[j] = np.inf
+        for k in range(n_classes):
+            row = maps[k, first:]
+            for j in range(size):
+                lowest[j] = min(lowest[j], row[j])
+        for k in range(n_classes):
+            row, excess = maps[k, first:], buffers[k]
+            for j in range(size):
+                excess[j] = row[j] - lowest[j]
+                row[j] = exp(excess[j] * rate)
+        normalise_span(maps, first, work)
+        if alpha != 1:
+            for k in range(n_classes):
+                row = maps[k, first:]
+                for j in range(size):
+                    work[j] = with_hesitation(row[j], yager) - row[j]
+                    row[j] += work[j]
+                sums[span, k] = dot(work, ones)
+            normalise_span(maps, first, work)
+        for j in range(size):
+            work[j] = 0
+        for k in range(n_classes):
+            row, excess = maps[k, first:], buffers[k]
+            for j in range(size):
+                work[j] += exp(power * log(row[j]) + excess[j]) if row[j] > 0 else np.float32(0)
+        for j in range(size):
+            wide[j] = exp(min(np.float64(lowest[j]), 600.0))
+        sums[span, n_classes] = dot(work, wide)
+
+
+def hesitant_memberships(log_costs: np.ndarray, m: float, alpha: float) -> tuple[float, np.ndarray]:
+    """Turn ln(cost) into memberships, in place: the power rule, plus hesitation, renormalised.
+
+    Returns the sum of u**m cost and each cluster's mean hesitation. Costs come as logarithms
+    because 1 / S**2 overflows for a voxel that is unlike every centre.
+    """
+    n_classes, count = log_costs.shape
+    sums = by_spans(_memberships, count, n_classes + 1, log_costs, float(m), float(alpha)).sum(0)
+    return float(sums[-1]), sums[:-1] / count

@@ -1,0 +1,38 @@
+"""The published methods, and the table of their names."""
+
+from dataclasses import fields
+from typing import Any
+
+from sfumato.errors import InputError
+from sfumato.methods.base import Method, Segmentation
+from sfumato.methods.center_free import CenterFreeFCM
+from sfumato.methods.chaira import ChairaIFCM
+from sfumato.methods.csfcm import CSFCM
+from sfumato.methods.fcm import FCM
+from sfumato.methods.fec import FEC
+from sfumato.methods.frfcm import FRFCM
+from sfumato.methods.ifcm import IFCM
+from sfumato.methods.ifcm_ms import IFCMMS
+from sfumato.methods.kfcm import KFCM
+from sfumato.methods.kfec import KFEC
+from sfumato.methods.kifecm import KIFECM
+from sfumato.methods.pointwise import PointMethod
+from sfumato.methods.ptfecm import PTFECM
+from sfumato.methods.sfcm import SFCM
+from sfumato.methods.upca import UPCA
+
+__all__ = ["METHODS", "Method", "PointMethod", "Segmentation", "make_method"]
+
+_FOR_TABLES_TOO = (FCM, IFCM, ChairaIFCM, KFCM, FEC, KFEC, KIFECM, UPCA, PTFECM)
+_FOR_IMAGES = (SFCM, CSFCM, FRFCM, CenterFreeFCM, IFCMMS)
+METHODS: dict[str, type[Method]] = {kind.name: kind for kind in (*_FOR_TABLES_TOO, *_FOR_IMAGES)}
+
+
+def make_method(name: str, /, **parameters: Any) -> Method:
+    """The method of this name, with its parameters checked."""
+    if (kind := METHODS.get(name.lower())) is None:
+        raise InputError(f"there is no method {name!r}; choose from {', '.join(METHODS)}")
+    known = [parameter.name for parameter in fields(kind)]
+    if unknown := parameters.keys() - known:
+        raise InputError(f"{name} has no parameter {min(unknown)!r}; it has {', '.join(known)}")
+    return kind(**parameters)

@@ -1,0 +1,75 @@
+"""Fuzzy c-means without cluster centres."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sfumato.engine.grid import Grid
+from sfumato.engine.histogram import Histogram
+from sfumato.engine.loop import Step, alternate
+from sfumato.engine.maps import largest_change, weighted_means
+from sfumato.engine.similarity import hesitant_memberships
+from sfumato.methods.base import Partition
+from sfumato.methods.pointwise import given_or
+from sfumato.methods.spatial import Grey, SpatialMethod
+
+_MOST_KNOTS = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class CenterFreeFCM(SpatialMethod):
+    """Centre-free FCM (section 2.3 of the IFCM-MS paper), with distances in intensity.
+
+    A voxel's likeness to a cluster is its mean likeness to the members. That depends on grey
+    levels alone, so the N x N matrix shrinks to levels x levels; beyond 1024 levels it is
+    interpolated from as many evenly spaced ones. The centres reported are mean intensities.
+
+    Parameters
+    ----------
+    bandwidth : float, optional
+        The paper's alpha: the width of the likeness as a share of the intensity range. By default
+        the gap between the two closest starting centres.
+    """
+
+    name = "center-free"
+
+    bandwidth: float | None = None
+
+    def _partition(
+        self, grid: Grid, values: np.ndarray, n_classes: int, start: ArrayLike | None
+    ) -> Partition:
+        grey, histogram = Grey(values), Histogram.of(values)
+        first = self._first_centers(histogram, n_classes, start)
+        width = given_or(self.bandwidth, max(np.diff(np.sort(first)).min() / grey.span, 0.01))
+        levels = grey.scaled(histogram.levels)
+        knots = levels if len(levels) <= _MOST_KNOTS else np.linspace(0, 1, _MOST_KNOTS)
+        likeness = np.exp(-np.square((knots - knots[:, None]) / width))
+        place = np.interp(levels, knots, np.arange(len(knots)))
+        below = np.minimum(place.astype(np.intp), len(knots) - 2)
+        sides, shares = np.stack([below, below + 1]), np.stack([1 + below - place, place - below])
+
+        def log_costs(maps: np.ndarray, at: np.ndarray) -> np.ndarray:
+            pulls = histogram.counts * maps.astype(float) ** self.m
+            pooled = [
+                np.bincount(sides.ravel(), (pull * shares).ravel()) / pull.sum() for pull in pulls
+            ]
+            rho = np.stack([np.interp(at, knots, np.einsum("ab,b", likeness, p)) for p in pooled])
+            return (-2 * np.log(np.maximum(rho, 1e-300))).astype(np.float32)
+
+        def memberships(costs: np.ndarray) -> np.ndarray:
+            hesitant_memberships(maps := costs.copy(), self.m, alpha=1)
+            return maps
+
+        def advance(previous: np.ndarray) -> Step[np.ndarray]:
+            maps = memberships(costs := log_costs(previous, levels))
+            terms = maps.astype(float) ** self.m * np.exp(np.minimum(costs, 600), dtype=float)
+            return Step(maps, np.sum(terms * histogram.counts), largest_change(previous, maps))
+
+        by_level = self._fcm_maps(Histogram.of(histogram.levels), first)
+        by_level, run = alternate(advance, by_level, self.max_iter, self.tol)
+        (maps,) = histogram.per_value(
+            lambda rows: (memberships(log_costs(by_level, grey.scaled(rows[:, 0]))),)
+        )
+        centers = weighted_means(maps, self.m, grey.values[None])[:, 0]
+        return self._finish(grey, maps, centers, run, bandwidth=width)

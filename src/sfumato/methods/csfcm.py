@@ -1,0 +1,42 @@
+"""Conditional spatial fuzzy c-means."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sfumato.engine.grid import Grid
+from sfumato.engine.maps import weighted_means
+from sfumato.methods.base import Partition
+from sfumato.methods.sfcm import vote
+from sfumato.methods.spatial import Grey, SpatialMethod
+
+
+@dataclass(frozen=True, kw_only=True)
+class CSFCM(SpatialMethod):
+    """Conditional spatial FCM (Adhikari and others 2015).
+
+    With w from FCM and f its window mean, z ~ w**p (f w)**q. The joint centres do not feed back
+    into the distances, so the vote is needed only once, when FCM has settled.
+
+    Parameters
+    ----------
+    p, q : float
+        Exponents of the global and of the conditional membership.
+    radius : int
+        Of the window, in voxels of the finest axis.
+    """
+
+    name = "csfcm"
+
+    p: float = 2.0
+    q: float = 2.0
+    radius: int = 1
+
+    def _partition(
+        self, grid: Grid, values: np.ndarray, n_classes: int, start: ArrayLike | None
+    ) -> Partition:
+        grey, plain = Grey(values), self._fcm()._partition(grid, values, n_classes, start)
+        maps = vote(grid, plain.memberships, self.p + self.q, self.q)
+        centers = weighted_means(maps, self.m, grey.values[None])[:, 0]
+        return self._finish(grey, maps, centers, plain.run)
