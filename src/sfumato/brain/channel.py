@@ -1,0 +1,93 @@
+"""One scan made ready for clustering: scaled, denoised and freed of its bias field."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sfumato.brain.bias import LEAST_GAIN, Bias, fit_bias
+from sfumato.brain.lattice import Lattice, flatness
+from sfumato.brain.naming import Anatomy
+from sfumato.brain.noise import denoise, noise_level
+from sfumato.errors import InputError
+
+# The 1st and 99th percentiles become 0 and 1. No tissue lies this far beyond them.
+_OUTLYING = 0.5
+FEWEST_VOXELS = 50
+
+
+@dataclass(frozen=True)
+class Channel:
+    """An `image` whose value v stands for ``low + v * span`` in the scan's units.
+
+    The lattice's mask holds the voxels that carry a measurement.
+    """
+
+    image: np.ndarray
+    lattice: Lattice
+    low: float
+    span: float
+    noise: float = 0.0
+    bias: Bias | None = None
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self.lattice.take(self.image)
+
+    @cached_property
+    def roughness(self) -> np.ndarray:
+        return self.lattice.roughness(self.image)
+
+    @cached_property
+    def anatomy(self) -> Anatomy:
+        return Anatomy.of(self.values, flatness(self.roughness), self.lattice.depth)
+
+    def intensity(self, value: float) -> float:
+        return float(self.low + value * self.span)
+
+    def field(self, gain: np.ndarray) -> np.ndarray:
+        """What the scan, with its own zero, must be divided by to undo `gain` in typical tissue."""
+        if self.bias is None:
+            return np.ones_like(gain)
+        tissue = float(np.median(self.values))
+        signal, height = self.intensity(tissue), (tissue - self.bias.zero) * self.span
+        # Where an offset has made tissue nearly 0 or negative, no division can correct it.
+        share = height / signal if 2 * signal > height else 1.0
+        return np.maximum(1 + np.float32(share) * (gain - 1), np.float32(LEAST_GAIN))
+
+    def without_noise(self) -> "Channel":
+        mask = self.lattice.mask
+        noise = noise_level(self.image, mask & (np.abs(self.image - 0.5) < 0.5 + _OUTLYING))
+        image = denoise(self.image, mask, tuple(self.lattice.spacing), noise)
+        return replace(self, image=image, noise=noise)
+
+    def without_bias(self) -> "Channel":
+        bias = fit_bias(self.image, self.lattice)
+        image = self.image - np.float32(bias.zero)
+        image /= bias.gain()
+        image += np.float32(bias.zero)
+        return replace(self, image=image, bias=bias)
+
+
+def scale_channel(image: np.ndarray, mask: np.ndarray, spacing: tuple[float, ...]) -> Channel:
+    """Scale the brain to about 0..1, with outliers clipped and 0 where there is no measurement."""
+    measured = mask & (image != _fill_value(image, mask))
+    if np.count_nonzero(measured) >= FEWEST_VOXELS:
+        lattice = Lattice(measured, spacing)
+        low, high = map(float, np.percentile(lattice.take(image), [1, 99]))
+        if low < high:
+            scaled = np.where(measured, image, np.float32(low))
+            scaled -= np.float32(low)
+            scaled /= np.float32(high - low)
+            scaled.clip(-_OUTLYING, 1 + _OUTLYING, out=scaled)
+            return Channel(scaled, lattice, low, high - low)
+    raise InputError("the scan is constant inside the brain; check the file and the mask")
+
+
+def _fill_value(image: np.ndarray, mask: np.ndarray) -> float:
+    """The value that stripping left around the brain, usually 0; NaN if there is none."""
+    outside = image[::2, ::2, ::2][~mask[::2, ::2, ::2]]
+    if not outside.size:
+        return np.nan
+    middle = np.partition(outside, outside.size // 2)[outside.size // 2]
+    return middle if np.mean(outside == middle) > 0.5 else np.nan

@@ -1,0 +1,274 @@
+"""Grey matter, white matter and fluid: denoise, correct the bias field, cluster, name, unmix."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from sfumato.brain.channel import FEWEST_VOXELS, Channel, scale_channel
+from sfumato.brain.classes import find_classes, fuse
+from sfumato.brain.mixing import undo_point_spread, unmix_fluid_edges
+from sfumato.brain.naming import DARK_TO_BRIGHT, check_contrast, settle_contrast
+from sfumato.engine.grid import bounding_box
+from sfumato.engine.loop import Run
+from sfumato.errors import InputError
+from sfumato.methods import Method
+
+TISSUES = ("GM", "WM", "CSF")  # labels 1, 2, 3
+
+# Three tissues span more than this many noise deviations, and this share of their intensity.
+_LEAST_RANGE_IN_NOISE = 3.0
+_LEAST_RELATIVE_RANGE = 0.2
+_MOST_BLANK = 0.05
+_LEAST_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class TissueMaps:
+    """A brain divided into tissues. All arrays lie on the scan's grid.
+
+    Attributes
+    ----------
+    labels : uint8 array
+        1 GM, 2 WM, 3 CSF; 0 outside the mask and in excluded voxels.
+    fractions : dict of float32 arrays
+        Each tissue's share of each voxel. They sum to 1 where `labels` is not 0.
+    contrast : {"t1", "t2", "pd", "flair"}
+        Of the main scan, as stated or as recognised.
+    run : Run
+        Of the clustering step.
+    details : dict
+        What was measured on the way, ready for JSON.
+    doubts : tuple of str
+    """
+
+    labels: np.ndarray
+    fractions: dict[str, np.ndarray]
+    contrast: str
+    run: Run
+    details: dict[str, Any]
+    doubts: tuple[str, ...]
+    _make_bias_field: Callable[[], np.ndarray] = field(repr=False)
+    _make_hesitation: Callable[[], np.ndarray] = field(repr=False)
+
+    @cached_property
+    def bias_field(self) -> np.ndarray:
+        """Divide the main scan by this to correct it. Exactly 1 when correction is off."""
+        return self._make_bias_field()
+
+    @cached_property
+    def hesitation(self) -> np.ndarray:
+        """One minus the lead of the method's largest membership over its second largest."""
+        return self._make_hesitation()
+
+
+class _Parts(NamedTuple):
+    """Classes from dark to bright, with `fractions` of shape (3, voxels in the mask)."""
+
+    fractions: np.ndarray
+    levels: list[float]
+    run: Run
+    memberships: Callable[[], np.ndarray]
+
+
+def find_tissues(
+    image: np.ndarray,
+    spacing: tuple[float, float, float],
+    mask: np.ndarray,
+    method: Method,
+    *,
+    contrast: str | None = None,
+    others: Mapping[str, np.ndarray] | None = None,
+    exclude: np.ndarray | None = None,
+    correct_bias: bool = True,
+    plain: bool = False,
+) -> TissueMaps:
+    """Segment a brain into grey matter, white matter and cerebrospinal fluid.
+
+    Parameters
+    ----------
+    image : float32 array, 3-D
+        Voxels that are not finite, in this or another scan, are left out and counted.
+    spacing : three floats
+        Voxel size in mm.
+    mask : bool array
+        The brain, with the fluid around it.
+    method : Method
+        The clustering step.
+    contrast : {"t1", "t2", "pd", "flair"}, optional
+        Recognised from the anatomy if not given.
+    others : mapping from contrast to array, optional
+        Further scans of the same head on the same grid.
+    exclude : bool array, optional
+        Lesions. They get no label and influence nothing.
+    correct_bias : bool
+    plain : bool
+        Run `method` alone on the image as given. Its memberships serve as fractions.
+
+    Returns
+    -------
+    TissueMaps
+
+    Raises
+    ------
+    InputError
+        If too little brain is left, a scan is constant, or the anatomy rules out a stated contrast.
+    """
+    others = dict(others or {})
+    _check_request(image, mask, contrast, others, exclude, plain)
+    wanted = mask if exclude is None else mask & ~exclude
+    box = bounding_box(wanted) if wanted.any() else (slice(0, 0),) * 3
+    scans = [scan[box] for scan in (image, *others.values())]
+    brain = np.logical_and.reduce([wanted[box], *map(np.isfinite, scans)])
+    if (count := np.count_nonzero(brain)) < FEWEST_VOXELS:
+        raise InputError(
+            f"only {count} brain voxels are left to segment; check the mask and any exclusion"
+        )
+
+    # The matrices are small, and a threaded BLAS would round differently on each thread count.
+    with threadpool_limits(1, "blas"):
+        channels = [scale_channel(scan, brain, spacing) for scan in scans]
+        if not plain:  # Noise comes first, since it is even only until the gain is divided out.
+            channels = [channel.without_noise() for channel in channels]
+            channels = [channel.without_bias() if correct_bias else channel for channel in channels]
+        contrasts, doubts = _settle_contrasts(channels, [contrast, *others])
+        # FLAIR's blends are ambiguous, so it leads only when it is alone.
+        lead = 1 if contrasts[0] == "flair" and others else 0
+        if plain:
+            parts = _cluster_plainly(scans[0], brain, spacing, method)
+        else:
+            parts = _unmix(channels, lead, contrasts[lead], brain, method)
+
+    main, order = channels[0], DARK_TO_BRIGHT[contrasts[lead]]
+    margins = [(part.start, size - part.stop) for part, size in zip(box, image.shape, strict=True)]
+
+    def on_grid(values: np.ndarray) -> np.ndarray:
+        full = np.zeros(image.shape, values.dtype)
+        full[box][brain] = values
+        return full
+
+    def bias_field() -> np.ndarray:
+        if main.bias is None:
+            return np.ones(image.shape, np.float32)
+        return np.pad(main.field(main.bias.gain()), margins, mode="edge")
+
+    def hesitation() -> np.ndarray:
+        ranked = np.sort(parts.memberships()[brain], axis=1)
+        return on_grid((1 - ranked[:, 2] + ranked[:, 1]).clip(0, 1) * (ranked[:, 2] > 0))
+
+    fractions = {name: parts.fractions[order.index(name)] for name in TISSUES}
+    details = {
+        "contrast_recognised": contrast is None,
+        "other_contrasts": list(others),
+        "noise_sd": None if plain else main.noise * main.span,
+        "bias_field_range": main.field(main.bias.extremes).tolist() if main.bias else [1.0, 1.0],
+        "tissue_intensities": {name: parts.levels[order.index(name)] for name in TISSUES},
+        "tissue_intensities_of": contrasts[lead],
+        "non_finite_voxels": int(np.count_nonzero(wanted) - count),
+        "excluded_voxels": int(np.count_nonzero(mask) - np.count_nonzero(wanted)),
+        "blank_voxels": int(count - np.count_nonzero(channels[lead].lattice.mask)),
+    }
+    return TissueMaps(
+        on_grid(_largest(*fractions.values())),
+        {name: on_grid(values) for name, values in fractions.items()},
+        contrasts[0],
+        parts.run,
+        details,
+        (*doubts, *_doubts(fractions, details)),
+        bias_field,
+        hesitation,
+    )
+
+
+def _check_request(
+    image: np.ndarray,
+    mask: np.ndarray,
+    contrast: str | None,
+    others: Mapping[str, np.ndarray],
+    exclude: np.ndarray | None,
+    plain: bool,
+) -> None:
+    for name in others if contrast is None else (contrast, *others):
+        check_contrast(name)
+    if plain and others:
+        raise InputError("a plain run clusters one scan; leave out --plain or the other contrasts")
+    for name, array in {"mask": mask, "exclusion": exclude, **others}.items():
+        if array is not None and array.shape != image.shape:
+            raise InputError(
+                f"the {name} has shape {array.shape} but the scan has {image.shape}; "
+                "resample it to the scan's grid"
+            )
+
+
+def _settle_contrasts(
+    channels: list[Channel], stated: list[str | None]
+) -> tuple[list[str], list[str]]:
+    low, high = np.percentile(channels[0].values, [2, 98])
+    brightest = abs(channels[0].intensity(high)) / channels[0].span
+    if high - low < max(
+        _LEAST_RANGE_IN_NOISE * channels[0].noise, _LEAST_RELATIVE_RANGE * brightest
+    ):
+        doubt = (
+            "The three classes are not distinct, so their names mean little. "
+            "Check that the mask covers the whole brain."
+        )
+        return [name or channels[0].anatomy.contrast for name in stated], [doubt]
+    contrasts, doubts = [], []
+    for index, (channel, name) in enumerate(zip(channels, stated, strict=True)):
+        name, new = settle_contrast(
+            channel.anatomy, name, "a further scan" if index else "the scan"
+        )
+        contrasts.append(name)
+        doubts += new
+    return contrasts, doubts
+
+
+def _cluster_plainly(
+    image: np.ndarray, brain: np.ndarray, spacing: tuple[float, ...], method: Method
+) -> _Parts:
+    found = method.segment(image, 3, brain, spacing)
+    fractions = np.stack([found.memberships[..., k][brain] for k in range(3)])
+    return _Parts(fractions, found.centers.tolist(), found.run, lambda: found.memberships)
+
+
+def _unmix(
+    channels: list[Channel], lead: int, contrast: str, brain: np.ndarray, method: Method
+) -> _Parts:
+    channel = channels[lead]
+    if rest := channels[:lead] + channels[lead + 1 :]:
+        channel = fuse(channel, contrast, rest)
+    classes = find_classes(channel, contrast, method)
+    mixture, measured = classes.mixture, channel.lattice.mask
+    values = undo_point_spread(channel.image, measured, mixture.least_gap)[brain]
+    fractions = mixture.fractions(values)
+    if contrast == "flair":
+        unmix_fluid_edges(fractions, values, brain, mixture.levels)
+    # What stripping has blanked inside the mask lay at the brain's surface or in a ventricle.
+    fractions[:, ~measured[brain]] = [[name == "CSF"] for name in DARK_TO_BRIGHT[contrast]]
+    levels = [channel.intensity(level) for level in mixture.levels]
+    return _Parts(fractions, levels, classes.run, classes.memberships)
+
+
+def _largest(grey: np.ndarray, white: np.ndarray, fluid: np.ndarray) -> np.ndarray:
+    """The label of the largest fraction; several times faster than `argmax` across the maps."""
+    solid = (white > grey).view(np.uint8) + np.uint8(1)
+    return np.where(fluid > np.maximum(grey, white), np.uint8(3), solid)
+
+
+def _doubts(fractions: dict[str, np.ndarray], details: dict[str, Any]) -> list[str]:
+    doubts = [
+        f"Only {values.mean():.1%} of the brain came out as {name}. Check the mask and the contrast."
+        for name, values in fractions.items()
+        if values.mean() < _LEAST_SHARE
+    ]
+    if count := details["non_finite_voxels"]:
+        doubts.append(f"{count} brain voxels are NaN or infinite and were left out.")
+    if (share := details["blank_voxels"] / len(fractions["GM"])) > _MOST_BLANK:
+        doubts.append(
+            f"The scan is blank in {share:.0%} of the mask, which adds to one tissue's volume. "
+            "Check that the mask belongs to this scan."
+        )
+    return doubts
