@@ -99,18 +99,6 @@ def weighted_means(maps: np.ndarray, exponent: float, features: np.ndarray) -> n
     return sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
 
 
-def largest_change(before: np.ndarray, after: np.ndarray) -> float:
-    changes = np.empty(len(before))
-
-    def measure(start: int, stop: int) -> None:
-        for k in range(start, stop):
-            difference = after[k] - before[k]
-            changes[k] = max(difference.max(), -difference.min())
-
-    in_threads(measure, len(before), grain=1 + GRAIN // before.shape[1])
-    return float(changes.max())
-
-
 def strongest(maps: np.ndarray) -> np.ndarray:
     """Each voxel's class of largest membership; several times faster than argmax over axis 0."""
     labels, best = np.zeros(maps.shape[1], np.uint8), maps[0].copy()

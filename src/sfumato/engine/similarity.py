@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sfumato.engine.compiled import kernel, summing_kernel
+from sfumato.engine.compiled import kernel
 from sfumato.engine.maps import SPAN, by_spans, dot, normalise_span
 from sfumato.engine.rules import with_hesitation
 from sfumato.engine.vector_math import exp, log
 
 
 class Scales(NamedTuple):
-    """G, shared by all clusters, and each cluster's D."""
+    """G and D, each shared by all clusters."""
 
     grey: float
-    space: np.ndarray
+    space: float
 
 
 @kernel
@@ -25,43 +25,45 @@ def _squared_reach(features: np.ndarray, first: int, center: np.ndarray, out: np
         out[j] = (x[j] - cx) * (x[j] - cx) + (y[j] - cy) * (y[j] - cy) + (z[j] - cz) * (z[j] - cz)
 
 
-@summing_kernel
+@kernel
 def _deviations(
     start: int,
     stop: int,
     features: np.ndarray,
+    calm: np.ndarray,
     maps: np.ndarray,
     centers: np.ndarray,
-    typical: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Each cluster's sum of |distance - typical|, and last the sum of u |g - v| over all."""
-    buffer = np.empty(SPAN, np.float32)
+    buffers = np.empty((2, SPAN), np.float32)
     for span in range(start, stop):
         first = span * SPAN
-        grey, reach = features[0, first:], buffer[: maps.shape[1] - first]
+        grey = calm[first : first + SPAN]
+        reach, nearest = buffers[0, : len(grey)], buffers[1, : len(grey)]
+        for j in range(len(grey)):
+            nearest[j] = np.inf
         for k in range(len(maps)):
             _squared_reach(features, first, centers[k], reach)
-            membership, level, middle = maps[k, first:], centers[k, 0], typical[k]
-            in_space = in_grey = np.float32(0)
-            for j in range(len(reach)):
-                in_space += abs(np.sqrt(reach[j]) - middle)
-                in_grey += membership[j] * abs(grey[j] - level)
-            sums[span, k] = in_space
-            sums[span, len(maps)] += in_grey
+            sums[span, 1] += dot(reach, maps[k, first:])
+            level = centers[k, 0]
+            for j in range(len(grey)):
+                nearest[j] = min(nearest[j], abs(grey[j] - level))
+        sums[span, 0] += dot(nearest, nearest)
 
 
-def adaptive_scales(features: np.ndarray, maps: np.ndarray, centers: np.ndarray) -> Scales:
-    """D and G as mean absolute deviations. Rows of `features` are grey level, x, y and z."""
-    count = maps.shape[1]
+def adaptive_scales(
+    features: np.ndarray, calm: np.ndarray, maps: np.ndarray, centers: np.ndarray
+) -> Scales:
+    """G and D from the mean squared deviations from the centres.
 
-    def means(typical: np.ndarray) -> np.ndarray:
-        arguments = (features, maps, centers.astype(np.float32), typical.astype(np.float32))
-        return by_spans(_deviations, count, len(maps) + 1, *arguments).sum(axis=0) / count
-
-    deviations = means(means(np.zeros(len(maps))))
+    Rows of `features` are grey level, x, y and z. G is measured on `calm`, the grey levels without
+    impulse noise, and to the nearest centre: weighting by membership would let a fuzzy partition
+    widen G, which makes it fuzzier still until the classes collapse.
+    """
+    arguments = (features, calm, maps, centers.astype(np.float32))
+    grey, space = by_spans(_deviations, len(calm), 2, *arguments).sum(axis=0) / len(calm)
     # The floors matter only where a deviation is 0, as in a noise-free image.
-    return Scales(max(2 * deviations[-1], 1e-6), np.maximum(deviations[:-1], 1e-6))
+    return Scales(max(2 * grey**0.5, 1e-6), max(space, 1e-6))
 
 
 @kernel
@@ -71,16 +73,16 @@ def _similarity_costs(
     features: np.ndarray,
     centers: np.ndarray,
     grey_scale: float,
-    space_scales: np.ndarray,
+    space_scale: float,
     out: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     grey_rate = np.float32(2 / (grey_scale * grey_scale))
+    space_rate = np.float32(2 / space_scale)
     for first in range(start * SPAN, stop * SPAN, SPAN):
         grey = features[0, first:]
         for k in range(len(out)):
             cost, level = out[k, first : first + SPAN], centers[k, 0]
-            space_rate = np.float32(2 / space_scales[k])
             _squared_reach(features, first, centers[k], cost)
             for j in range(len(cost)):
                 cost[j] = cost[j] * space_rate + (grey[j] - level) * (grey[j] - level) * grey_rate

@@ -55,8 +55,7 @@ class Method(ABC):
     ----------
     max_iter : int
     tol : float
-        Stop at this change: the largest move of a centre over the clusters' radius, or for the
-        methods that iterate on memberships, the largest change of one.
+        Stop when no centre moves by more than this share of the clusters' size.
     init : {"auto", "k-means++", "random"} or array of centres
         "auto" is deterministic; "random" is the papers' start from random memberships.
     n_init : int

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sfumato.engine.grid import Grid
 from sfumato.engine.histogram import Histogram
 from sfumato.engine.loop import Step, alternate
-from sfumato.engine.maps import largest_change, weighted_means
+from sfumato.engine.maps import weighted_means
 from sfumato.engine.similarity import hesitant_memberships
 from sfumato.methods.base import Partition
 from sfumato.methods.pointwise import given_or
@@ -64,7 +64,7 @@ class CenterFreeFCM(SpatialMethod):
         def advance(previous: np.ndarray) -> Step[np.ndarray]:
             maps = memberships(costs := log_costs(previous, levels))
             terms = maps.astype(float) ** self.m * np.exp(np.minimum(costs, 600), dtype=float)
-            return Step(maps, np.sum(terms * histogram.counts), largest_change(previous, maps))
+            return Step(maps, np.sum(terms * histogram.counts), np.abs(maps - previous).max())
 
         by_level = self._fcm_maps(Histogram.of(histogram.levels), first)
         by_level, run = alternate(advance, by_level, self.max_iter, self.tol)

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from sfumato.engine.grid import Grid
 from sfumato.engine.histogram import Histogram
 from sfumato.engine.loop import Step, alternate
-from sfumato.engine.maps import largest_change, weighted_means
+from sfumato.engine.maps import weighted_means
 from sfumato.engine.rules import hesitation_entropy
 from sfumato.engine.similarity import adaptive_scales, hesitant_memberships, similarity_log_costs
 from sfumato.engine.transfer import GuidedFilter, transfer
 from sfumato.methods.base import Partition
-from sfumato.methods.spatial import Grey, SpatialMethod
+from sfumato.methods.spatial import Grey, Maps, SpatialMethod, grey_shift
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,31 +52,28 @@ class IFCMMS(SpatialMethod):
         # Eq. 31 weights the centres by u; without the similarity they are FCM's, weighted by u**m.
         exponent = 1 if self.similarity else self.m
         guided = GuidedFilter(grid, self.epsilon, self.subsample)
+        calm = grid.median(grey.values)
+        alpha = self.alpha if self.hesitation else 1
 
-        def advance(previous: np.ndarray) -> Step[np.ndarray]:
-            centers = weighted_means(previous, exponent, features)
+        def advance(state: Maps) -> Step[Maps]:
+            previous, centers = state
             if self.similarity:
-                scales = adaptive_scales(features, previous, centers)
+                scales = adaptive_scales(features, calm, previous, centers)
                 maps = similarity_log_costs(features, centers, scales)
             else:
                 maps = np.log(np.square(features - centers.astype(np.float32)) + 1e-30)
-            cost, hesitation = hesitant_memberships(
-                maps, self.m, self.alpha if self.hesitation else 1
-            )
+            cost, hesitation = hesitant_memberships(maps, self.m, alpha)
             if self.transfer:
                 transfer(guided, previous, maps)
-            return Step(maps, cost + hesitation_entropy(hesitation), largest_change(previous, maps))
+            moved = weighted_means(maps, exponent, features)
+            objective = cost + hesitation_entropy(hesitation)
+            return Step((maps, moved), objective, grey_shift(centers, moved))
 
-        maps, run = alternate(
-            advance, self._first_maps(grid, grey, n_classes, start), self.max_iter, self.tol
-        )
-        return self._finish(grey, maps, weighted_means(maps, exponent, features)[:, 0], run)
-
-    def _first_maps(
-        self, grid: Grid, grey: Grey, n_classes: int, start: ArrayLike | None
-    ) -> np.ndarray:
-        """FCM on a median-filtered copy, so that impulse noise cannot claim a class at the start."""
-        histogram = Histogram.of(grey.unscaled(grid.median(grey.values)))
+        # Impulse noise must not claim a class at the start.
+        histogram = Histogram.of(grey.unscaled(calm))
         if len(histogram.levels) < n_classes:
-            histogram = Histogram.of(grey.unscaled(grey.values))
-        return self._fcm_maps(histogram, self._first_centers(histogram, n_classes, start))
+            histogram = Histogram.of(values)
+        maps = self._fcm_maps(histogram, self._first_centers(histogram, n_classes, start))
+        first = maps, weighted_means(maps, exponent, features)
+        (maps, centers), run = alternate(advance, first, self.max_iter, self.tol)
+        return self._finish(grey, maps, centers[:, 0], run)

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sfumato.engine.grid import Grid
 from sfumato.engine.histogram import Histogram
 from sfumato.engine.loop import Step, alternate
-from sfumato.engine.maps import largest_change, normalise, weighted_means
+from sfumato.engine.maps import normalise, weighted_means
 from sfumato.methods.base import Partition
-from sfumato.methods.spatial import Grey, SpatialMethod
+from sfumato.methods.spatial import Grey, Maps, SpatialMethod, grey_shift
 
 
 def vote(grid: Grid, maps: np.ndarray, own: float, neighbours: float) -> np.ndarray:
@@ -48,16 +48,15 @@ class SFCM(SpatialMethod):
     ) -> Partition:
         grey, histogram = Grey(values), Histogram.of(values)
 
-        def centers_of(maps: np.ndarray) -> np.ndarray:
-            return weighted_means(maps, self.m, grey.values[None])[:, 0]
+        def voted(centers: np.ndarray) -> Maps:
+            maps = self._fcm_maps(histogram, grey.unscaled(centers[:, 0]))
+            vote(grid, maps, self.p, self.q)
+            return maps, weighted_means(maps, self.m, grey.values[None])
 
-        def voted(centers: np.ndarray) -> np.ndarray:
-            return vote(grid, self._fcm_maps(histogram, centers), self.p, self.q)
+        def advance(state: Maps) -> Step[Maps]:
+            following = voted(state[1])
+            return Step(following, np.nan, grey_shift(state[1], following[1]))
 
-        def advance(previous: np.ndarray) -> Step[np.ndarray]:
-            maps = voted(grey.unscaled(centers_of(previous)))
-            return Step(maps, np.nan, largest_change(previous, maps))
-
-        first = self._first_centers(histogram, n_classes, start)
-        maps, run = alternate(advance, voted(first), self.max_iter, self.tol)
-        return self._finish(grey, maps, centers_of(maps), run)
+        first = np.empty(0), grey.scaled(self._first_centers(histogram, n_classes, start))[:, None]
+        (maps, centers), run = alternate(advance, first, self.max_iter, self.tol)
+        return self._finish(grey, maps, centers[:, 0], run)

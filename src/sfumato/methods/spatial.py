@@ -16,6 +16,16 @@ from sfumato.methods.base import Method, Partition
 from sfumato.methods.fcm import FCM
 from sfumato.methods.survey import Survey
 
+# Membership maps, and centres with the grey level in their first column.
+Maps = tuple[np.ndarray, np.ndarray]
+_BULK = 0.97
+
+
+def grey_shift(before: np.ndarray, after: np.ndarray) -> float:
+    """The largest move of a centre, over the mean gap between neighbouring centres."""
+    gap = np.ptp(after[:, 0]) / (len(after) - 1)
+    return float(np.abs(after[:, 0] - before[:, 0]).max() / max(gap, 1e-6))
+
 
 class Grey:
     """Intensities scaled to [0, 1], as float32."""
@@ -50,16 +60,22 @@ class SpatialMethod(Method):
     def _first_centers(
         self, histogram: Histogram, n_classes: int, start: ArrayLike | None
     ) -> np.ndarray:
-        """Given or random centres as they are; otherwise the best that FCM finds."""
+        """Given or random centres as they are; otherwise where FCM settles."""
         fcm = replace(self._fcm(), max_iter=FCM.max_iter, tol=FCM.tol)
-        if (
-            start is None
-            and isinstance(self.init, str)
-            and (self.init != "random" or self.n_init > 1)
-        ):
-            return fcm.fit_histogram(histogram, n_classes).centers[:, 0]
-        features, points = fcm.encode(histogram.levels[:, None], histogram.counts)
-        return next(fcm.starts(Survey(points, n_classes), features, start))[:, 0]
+        named = self.init if start is None and isinstance(self.init, str) else None
+        if named is None or (named == "random" and self.n_init == 1):
+            features, points = fcm.encode(histogram.levels[:, None], histogram.counts)
+            return next(fcm.starts(Survey(points, n_classes), features, start))[:, 0]
+        best = fcm.fit_histogram(histogram, n_classes)
+        if named == "auto":
+            # FCM's best optimum can spend a class on a few very bright voxels. A start spread over
+            # the bulk of the voxels does not, and is kept unless it fits far worse.
+            top = np.searchsorted(np.cumsum(histogram.counts), _BULK * len(histogram.values))
+            even = np.linspace(histogram.levels[0], histogram.levels[top], n_classes)
+            bulk = fcm.fit_histogram(histogram, n_classes, even)
+            if not bulk.run.merged and bulk.run.objective[-1] < 2 * best.run.objective[-1]:
+                best = bulk
+        return best.centers[:, 0]
 
     def _fcm_maps(self, histogram: Histogram, centers: np.ndarray) -> np.ndarray:
         def memberships(rows: np.ndarray) -> tuple[np.ndarray, ...]:
