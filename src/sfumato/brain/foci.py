@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from sfumato.brain.morphology import neighbor_pairs
+from sfumato.engine.grid import bounding_box
 
 _TOUCHING = np.ones((3, 3, 3), bool)
 
@@ -28,18 +29,19 @@ class Focus:
     center: tuple[float, float, float]
 
 
-def measure_foci(
-    mask: np.ndarray, spacing: tuple[float, ...], origin: tuple[int, ...] = (0, 0, 0)
-) -> tuple[Focus, ...]:
-    """The foci of a mask whose first voxel has the indices `origin`, largest first."""
-    parts, _ = ndimage.label(mask, _TOUCHING)
+def measure_foci(mask: np.ndarray, spacing: tuple[float, ...]) -> tuple[Focus, ...]:
+    """The connected parts of a mask, largest first."""
+    if not mask.any():
+        return ()
+    crop = bounding_box(mask)
+    parts, _ = ndimage.label(mask[crop], _TOUCHING)
     foci = []
     for label, box in enumerate(ndimage.find_objects(parts), start=1):
         part = parts[box] == label
         voxels = np.nonzero(part)
         i, j, k = (
-            float(index.mean() + window.start + first)
-            for index, window, first in zip(voxels, box, origin, strict=True)
+            float(index.mean() + inner.start + outer.start)
+            for index, inner, outer in zip(voxels, box, crop, strict=True)
         )
         volume = len(voxels[0]) * float(np.prod(spacing)) / 1000
         foci.append(Focus(volume, longest_diameter(part, spacing), (i, j, k)))

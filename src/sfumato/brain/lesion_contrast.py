@@ -5,11 +5,9 @@ from itertools import product
 
 import numpy as np
 
+from sfumato.brain.lesion_scan import STEP_MM
 from sfumato.brain.morphology import dilate
 from sfumato.brain.resampling import smooth_within
-
-# Work is done on cubes of this size: finer than any tumor, and as fine as most FLAIR scans are.
-STEP_MM = 2.0
 
 # Grey and white matter differ by more than this on any FLAIR, however clean.
 _LEAST_SPREAD = 0.06
@@ -49,9 +47,12 @@ class Contrast:
 
 
 def measure_contrast(image: np.ndarray, brain: np.ndarray) -> Contrast:
-    """Alternate between setting bright regions aside and fitting normal tissue to the rest."""
+    """Alternate between setting bright regions aside and fitting normal tissue to the rest.
+
+    `image` is on cubes of `STEP_MM`, and 0 outside `brain`.
+    """
     # Fluid is dark on FLAIR and is no part of the tissue that a lesion is compared with.
-    tissue = brain & (image >= np.median(image[brain]) / 2)
+    tissue = image >= np.median(image[image > 0]) / 2
     level, spread = _densest_half(image[tissue])
     baseline = np.full(image.shape, level, np.float32)
     blurred = smooth_within(image, brain, _SUSPECT_BLUR_MM / STEP_MM)

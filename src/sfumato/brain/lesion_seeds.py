@@ -1,43 +1,114 @@
-"""Whether there is a tumor, and where: the thick, bright regions that an outline grows from."""
+"""Whether there is a tumor, and where: the thick, bright regions that an outline grows from.
+
+Brightness is in spreads of normal tissue, on the cubes of `lesion_scan`.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
-from sfumato.brain.lesion_contrast import STEP_MM, Contrast
-from sfumato.brain.morphology import largest_part, neighbor_pairs
+from sfumato.brain.lesion_contrast import Contrast
+from sfumato.brain.lesion_scan import STEP_MM
+from sfumato.brain.morphology import dilate, erode, neighbor_pairs
 
-_CANDIDATE_SPREADS = 2.0
+# The rule for "no tumor". Normal grey matter stays below both limits where it is 10 mm thick.
+LESION_SPREADS = 3.0
+_LESION_RISE = 0.3
+# Thinner structures, such as the caps of the ventricles, get brighter than that without disease.
+_THIN_DISCOUNT = 0.4
+# Fat, dura and vessels that stripping left lie in this outer share of the brain's length.
+_RIM_SHARE = 0.05
+# Beside a clear lesion, a further focus needs this much evidence.
+CLEAR_SPREADS = 4.0
+# A seed is what surrounds the evidence above this level, or above this share of a faint peak.
 _SEED_SPREADS = 3.5
 _SEED_SHARE = 0.6
-_FOCUS_SHARE = 0.03
-_LEAST_PEAK = 3.0
+# A point vouches for a fainter lesion, and may lie in a dark core some way from the bright part.
+_POINTED_SPREADS = 1.5
+_POINT_SLACK_MM = 4.0
+_CORE_RADIUS_MM = 20.0
 
 
 @dataclass(frozen=True)
 class Seeds:
+    """The regions that are surely lesion.
+
+    Attributes
+    ----------
+    mask : bool array
+        All False if there is no tumor.
+    brightness : float32 array
+        The scan's excess with everything thinner than 6 mm levelled.
+    evidence : float
+        Of the strongest candidate; `LESION_SPREADS` or more is a lesion.
+    """
+
     mask: np.ndarray
     brightness: np.ndarray
+    evidence: float
 
 
-def thick_brightness(excess: np.ndarray) -> np.ndarray:
-    """A grey opening: what is left when everything thinner than 6 mm is levelled."""
-    for pick in (np.minimum, np.maximum):
-        for axis in range(3):
-            source, excess = excess, excess.copy()
-            for here, there in neighbor_pairs(axes=(axis,)):
-                pick(excess[here], source[there], out=excess[here])
-    return excess
+def find_seeds(
+    contrast: Contrast, brain: np.ndarray, point: tuple[int, ...] | None = None
+) -> Seeds:
+    """Seed every focus, or only the one at `point`, which is in indices of the cubes."""
+    thin = _extreme(contrast.excess, np.minimum, corners=False)
+    thick = _extreme(thin, np.minimum, corners=False)
+    evidence = np.maximum(thick, _THIN_DISCOUNT * thin) * _interior(brain)
+    evidence *= min(1, LESION_SPREADS * contrast.spread / _LESION_RISE)
+    strongest = float(evidence.max())
+    sure = evidence >= np.clip(_SEED_SHARE * strongest, LESION_SPREADS, CLEAR_SPREADS)
+    brightness = np.maximum(
+        thick_part(contrast.excess), _extreme(thin * sure, np.maximum, corners=False)
+    )
+    if point is not None:
+        sure = _pointed_at(brightness, point)
+    if not sure.any():
+        return Seeds(sure, brightness, strongest)
+    level = min(_SEED_SPREADS, _SEED_SHARE * brightness[sure].max())
+    return Seeds(parts_touching(brightness > level, sure), brightness, strongest)
 
 
-def find_seeds(contrast: Contrast, point: tuple[int, ...] | None) -> Seeds:
-    thick = thick_brightness(contrast.excess)
-    main = largest_part(thick > _CANDIDATE_SPREADS, thick - _CANDIDATE_SPREADS)
-    peak = thick[main].max(initial=0)
-    if peak < _LEAST_PEAK:
-        return Seeds(np.zeros_like(main), thick)
-    bright = thick > min(_SEED_SPREADS, _SEED_SHARE * peak)
-    parts, _ = ndimage.label(bright)
-    mass = np.bincount(parts[bright], thick[bright])
-    return Seeds((mass > _FOCUS_SHARE * mass.max())[parts], thick)
+def parts_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """The connected parts of `mask` that hold a marked voxel."""
+    parts, count = ndimage.label(mask)
+    return np.bincount(parts[mask & marks], minlength=count + 1).astype(bool)[parts]
+
+
+def thick_part(image: np.ndarray) -> np.ndarray:
+    """The image with every bright structure levelled that is less than three cubes thick."""
+    return _extreme(_extreme(image, np.minimum), np.maximum)
+
+
+def _extreme(image: np.ndarray, pick: np.ufunc, corners: bool = True) -> np.ndarray:
+    """The least or greatest value among each voxel's 26 neighbours, or the 6 at its faces."""
+    result = image.copy()
+    for axis in range(3):
+        source = result.copy() if corners else image
+        for here, there in neighbor_pairs(axes=(axis,)):
+            pick(result[here], source[there], out=result[here])
+    return result
+
+
+def _interior(brain: np.ndarray) -> np.ndarray:
+    """The brain without its rim. The faces of a slice or a thin slab are cuts and have none."""
+    depth = min(_RIM_SHARE * max(brain.shape), 10)
+    margins = [int(size > 8 * depth) for size in brain.shape]
+    inner = erode(np.pad(brain, [(margin, margin) for margin in margins]), depth)
+    return inner[tuple(slice(m, m + size) for m, size in zip(margins, brain.shape, strict=True))]
+
+
+def _pointed_at(brightness: np.ndarray, point: tuple[int, ...]) -> np.ndarray:
+    """The bright region at the point, or else the nearest clear lesion around it."""
+    spot = np.zeros(brightness.shape, bool)
+    spot[point] = True
+    near = dilate(spot, _POINT_SLACK_MM / STEP_MM)
+    level = float(brightness[near].max())
+    if level < _POINTED_SPREADS:
+        level = LESION_SPREADS
+        for radius in np.arange(_POINT_SLACK_MM, _CORE_RADIUS_MM + 1, STEP_MM):
+            near = dilate(spot, radius / STEP_MM)
+            if brightness[near].max() >= level:
+                break
+    return parts_touching(brightness >= level, near)

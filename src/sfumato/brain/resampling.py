@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-Window = tuple[slice, ...]
+from sfumato.brain.morphology import Window
 
 
 class CubicGrid:

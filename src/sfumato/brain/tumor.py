@@ -1,29 +1,49 @@
-"""The whole tumor, oedema included, from a FLAIR scan."""
+"""The whole tumor, oedema included, from a FLAIR scan. docs/tumor.md describes the steps."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from sfumato.brain.foci import Focus, measure_foci
-from sfumato.brain.lesion_contrast import STEP_MM, measure_contrast
+from sfumato.brain.lesion_contrast import measure_contrast
+from sfumato.brain.lesion_evidence import OTHER_CONTRASTS, lesion_likeness
 from sfumato.brain.lesion_outline import outline_lesion
-from sfumato.brain.lesion_seeds import find_seeds
-from sfumato.brain.resampling import CubicGrid
-from sfumato.engine.grid import Grid, bounding_box
+from sfumato.brain.lesion_scan import CubedScan
+from sfumato.brain.lesion_seeds import CLEAR_SPREADS, LESION_SPREADS, Seeds, find_seeds
 from sfumato.engine.loop import Run
+from sfumato.errors import InputError
 from sfumato.methods import Method
 
 __all__ = ["Focus", "TumorMaps", "find_tumor"]
 
-_SWITCH = 0.0
-_GAIN = 1.0
+_PLAIN_CLASSES = 4
+_NEAR_MISS = 0.9
+# With more of the brain abnormal than this, its normal level is hard to tell.
+_LARGEST_SHARE = 0.35
 
 
 @dataclass(frozen=True)
 class TumorMaps:
+    """A tumor, or the finding that there is none. All arrays lie on the scan's grid.
+
+    Attributes
+    ----------
+    mask : bool array
+        Equal to ``membership >= 0.5``; all False for a healthy brain.
+    membership : float32 array
+        The method's membership near the edge, 1 deep inside and 0 far outside.
+    foci : tuple of Focus
+        The mask's connected parts, largest first.
+    run : Run or None
+        Of the clustering step; None if there was nothing to cluster.
+    details : dict
+        What was measured on the way, ready for JSON.
+    doubts : tuple of str
+    """
+
     mask: np.ndarray
     membership: np.ndarray
     foci: tuple[Focus, ...]
@@ -34,10 +54,12 @@ class TumorMaps:
 
     @cached_property
     def bias_field(self) -> np.ndarray:
+        """Divide the FLAIR by this to correct it. Exactly 1 after a plain run."""
         return self._make_bias_field()
 
     @cached_property
     def hesitation(self) -> np.ndarray:
+        """One minus the gap between the memberships of tumor and of normal tissue."""
         return 1 - np.abs(2 * self.membership - 1)
 
 
@@ -51,47 +73,126 @@ def find_tumor(
     point: tuple[int, int, int] | None = None,
     plain: bool = False,
 ) -> TumorMaps:
-    membership = np.zeros(flair.shape, np.float32)
+    """Find every lesion that is bright on FLAIR, with the dark cores that it encloses.
+
+    Parameters
+    ----------
+    flair : float32 array, 3-D
+        A single slice has one axis of length 1.
+    spacing : three floats
+        Voxel size in mm.
+    mask : bool array
+        The brain, without skull or scalp.
+    method : Method
+        The clustering step, which places the lesion's edge.
+    others : mapping, optional
+        Co-registered scans under "t1", "t1ce" or "t2". They move the edge but start no focus.
+    point : three ints, optional
+        A voxel in the lesion. Only that lesion is outlined, even if it is faint.
+    plain : bool
+        Run the method alone with four classes, and call the brightest one tumor.
+
+    Returns
+    -------
+    TumorMaps
+
+    Raises
+    ------
+    InputError
+        If the arrays do not fit together, the brain is empty or constant, or `point` is not in it.
+    """
+    others = others or {}
+    _check_request(flair, mask, others, point, plain)
+    mask = mask & np.isfinite(flair)
+    if not mask.any():
+        raise InputError("the brain mask holds no finite voxel; check the scan and the mask")
     if plain:
-        classes = method.segment(flair, 4, mask, spacing)
-        found = classes.labels == 4
-        ones = lambda: np.ones(flair.shape, np.float32)  # noqa: E731
-        membership = np.where(
-            found, classes.memberships[..., 3].clip(0.5), classes.memberships[..., 3].clip(0, 0.499)
+        return _brightest_class(flair, spacing, mask, method)
+
+    scan = CubedScan(flair, spacing, mask)
+    coarse_others = {name: scan.on_cubes(image, name) for name, image in others.items()}
+    contrast = measure_contrast(scan.coarse, scan.brain)
+    seeds = find_seeds(contrast, scan.brain, None if point is None else scan.cube_at(point))
+    membership, found = np.zeros(flair.shape, np.float32), np.zeros(flair.shape, bool)
+    foci: tuple[Focus, ...] = ()
+    run = None
+    if seeds.mask.any():
+        likeness = lesion_likeness(contrast, seeds, coarse_others)
+        window, lesion, run = outline_lesion(scan, likeness, seeds.mask, spacing, method)
+        membership[scan.box][window], found[scan.box][window] = lesion, lesion >= 0.5
+        foci = measure_foci(found, spacing)
+
+    gain = contrast.baseline / np.median(contrast.baseline[contrast.normal])
+    details = {
+        "other_contrasts": sorted(others),
+        "normal_spread": contrast.spread,
+        "lesion_evidence": seeds.evidence,
+        "lesion_evidence_needed": LESION_SPREADS,
+        "bias_field_range": [float(gain[scan.brain].min()), float(gain[scan.brain].max())],
+    }
+    doubts = _doubts(scan, seeds, np.count_nonzero(found), point is not None)
+    bias_field = partial(scan.on_whole_grid, gain)
+    return TumorMaps(found, membership, foci, run, details, doubts, bias_field)
+
+
+def _check_request(
+    flair: np.ndarray,
+    mask: np.ndarray,
+    others: Mapping[str, np.ndarray],
+    point: tuple[int, int, int] | None,
+    plain: bool,
+) -> None:
+    if unknown := others.keys() - OTHER_CONTRASTS:
+        raise InputError(
+            f"unknown contrast {min(unknown)!r}; choose from {', '.join(OTHER_CONTRASTS)}"
         )
-        return TumorMaps(found, membership, measure_foci(found, spacing), classes.run, {}, (), ones)
-    box = bounding_box(mask)
-    inside = mask[box]
-    voxels = Grid(inside, spacing)
-    values = voxels.take(flair[box]).clip(0)
-    median = voxels.median(values)
-    image = voxels.place(
-        np.where(np.abs(values - median) > _SWITCH * np.median(median[::7]), median, values)
-    )
-    cubes = CubicGrid(inside.shape, spacing, STEP_MM)
-    cover = cubes.from_scan(inside)
-    brain = cover >= 0.5
-    coarse = cubes.from_scan(image) / np.maximum(cover, 0.5) * brain
-    contrast = measure_contrast(coarse, brain)
-    whole = tuple(
-        slice(-part.start, size - part.start) for part, size in zip(box, flair.shape, strict=True)
-    )
+    if plain and (others or point is not None):
+        raise InputError("a plain run takes no point and no other contrast; leave out --plain")
+    for name, array in {"mask": mask, **others}.items():
+        if array.shape != flair.shape:
+            raise InputError(
+                f"the {name} has shape {array.shape} but the FLAIR has {flair.shape}; "
+                "resample it to the FLAIR's grid"
+            )
+    if point is not None:
+        on_grid = all(0 <= index < size for index, size in zip(point, flair.shape, strict=True))
+        if not on_grid or not mask[tuple(point)]:
+            raise InputError(
+                "the point lies outside the brain; give the lesion's voxel indices, counted from 0"
+            )
 
-    def bias_field() -> np.ndarray:
-        return cubes.to_scan(contrast.baseline / contrast.baseline[brain].mean(), whole)
 
-    seeds = find_seeds(contrast, point)
-    if not seeds.mask.any():
-        return TumorMaps(membership > 0, membership, (), None, {}, (), bias_field)
-    outline = outline_lesion(contrast.excess, brain, seeds, method)
-    window = cubes.scan_window(bounding_box(outline.membership > 0))
-    weight = np.maximum(cubes.to_scan(brain, window), 1e-6)
-    rough = cubes.to_scan(outline.membership, window) / weight
-    excess = (image[window] / cubes.to_scan(contrast.baseline, window) - 1) / contrast.spread
-    detail = (excess / cubes.to_scan(outline.ceiling, window)).clip(0, 1)
-    detail -= cubes.to_scan((contrast.excess / outline.ceiling).clip(0, 1), window) / weight
-    fine = (rough + _GAIN * detail * 4 * rough * (1 - rough)).clip(0, 1) * inside[window]
-    membership[box][window] = fine
-    origin = tuple(a.start + b.start for a, b in zip(box, window, strict=True))
-    foci = measure_foci(fine >= 0.5, spacing, origin)
-    return TumorMaps(membership >= 0.5, membership, foci, outline.run, {}, (), bias_field)
+def _brightest_class(
+    flair: np.ndarray, spacing: tuple[float, ...], mask: np.ndarray, method: Method
+) -> TumorMaps:
+    classes = method.segment(flair, _PLAIN_CLASSES, mask, spacing)
+    found, brightest = classes.labels == _PLAIN_CLASSES, classes.memberships[..., -1]
+    # One class of four can lead with less than half, so it is set against its strongest rival.
+    rival = np.maximum.reduce([classes.memberships[..., k] for k in range(_PLAIN_CLASSES - 1)])
+    share = brightest / np.maximum(brightest + rival, np.float32(1e-30))
+    half = np.float32(0.5)
+    membership = np.where(found, share.clip(half), share.clip(0, np.nextafter(half, 0)))
+    doubt = "A plain run calls the brightest class tumor, even in a healthy brain."
+    details = {"class_intensities": classes.centers.tolist()}
+    no_field = partial(np.ones, flair.shape, np.float32)
+    foci = measure_foci(found, spacing)
+    return TumorMaps(found, membership, foci, classes.run, details, (doubt,), no_field)
+
+
+def _doubts(scan: CubedScan, seeds: Seeds, n_voxels: int, pointed: bool) -> tuple[str, ...]:
+    doubts = []
+    if pointed and not n_voxels:
+        doubts.append("Nothing near the point is brighter than normal tissue; check the point.")
+    elif not n_voxels and seeds.evidence >= _NEAR_MISS * LESION_SPREADS:
+        doubts.append(
+            "One region is almost bright enough to count as a lesion. If you see one, mark it "
+            "with --point."
+        )
+    elif n_voxels and seeds.evidence < CLEAR_SPREADS:
+        doubts.append("The lesion is faint or small, and may be normal tissue or an artefact.")
+    if n_voxels > _LARGEST_SHARE * np.count_nonzero(scan.inside):
+        doubts.append(
+            "The lesion fills more than a third of the brain, which leaves little normal tissue "
+            "to compare it with. Check the outline."
+        )
+    return tuple(doubts)

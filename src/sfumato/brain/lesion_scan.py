@@ -1,0 +1,71 @@
+"""A FLAIR scan made ready for the search: cropped, cleared of impulses, and averaged into cubes."""
+
+import numpy as np
+
+from sfumato.brain.resampling import CubicGrid
+from sfumato.engine.grid import Grid, bounding_box
+from sfumato.errors import InputError
+
+# The search runs on cubes of this size: finer than any tumor, and as fine as most FLAIR scans.
+STEP_MM = 2.0
+_SAMPLES = 50_000
+
+
+class CubedScan:
+    """The brain's bounding box on the scan's own voxels and on cubes of `STEP_MM`.
+
+    Attributes
+    ----------
+    box : tuple of slices
+    inside, image : arrays on the scan's voxels within `box`
+        The brain mask, and the median-filtered scan with typical tissue near 1.
+    cubes : CubicGrid
+    brain, coarse : arrays on the cubes
+        The same two.
+    """
+
+    def __init__(self, flair: np.ndarray, spacing: tuple[float, ...], mask: np.ndarray) -> None:
+        self._shape = flair.shape
+        self.box = bounding_box(mask)
+        self.inside = mask[self.box]
+        self.cubes = CubicGrid(self.inside.shape, spacing, STEP_MM)
+        self._voxels = Grid(self.inside, spacing)
+        self._cover = self.cubes.from_scan(self.inside)
+        self.brain = self._cover >= 0.5
+        self.image = self._cleaned(flair, "FLAIR")
+        self.coarse = self._averaged(self.image)
+        if not self.coarse.any():
+            raise InputError(
+                f"the mask holds no tissue {STEP_MM:g} mm across; check the mask and the voxel size"
+            )
+
+    def on_cubes(self, other: np.ndarray, name: str) -> np.ndarray:
+        """A co-registered scan, treated like the FLAIR. It is 0 where it has no data."""
+        return self._averaged(self._cleaned(other, name.upper()))
+
+    def cube_at(self, voxel: tuple[int, ...]) -> tuple[int, ...]:
+        """The cube that holds a voxel of the uncropped scan."""
+        return tuple(
+            int((index - part.start + 0.5) / ratio)
+            for index, part, ratio in zip(voxel, self.box, self.cubes.ratios, strict=True)
+        )
+
+    def on_whole_grid(self, coarse: np.ndarray) -> np.ndarray:
+        """A map of the cubes on the uncropped scan, with its edge values carried outwards."""
+        sides = zip(self.box, self._shape, strict=True)
+        return self.cubes.to_scan(coarse, tuple(slice(-s.start, n - s.start) for s, n in sides))
+
+    def _cleaned(self, image: np.ndarray, name: str) -> np.ndarray:
+        values = self._voxels.take(image[self.box])
+        values[~np.isfinite(values)] = 0
+        if values.min() == values.max():
+            raise InputError(f"the {name} scan is constant inside the brain; check it and the mask")
+        sample = values[:: 1 + len(values) // _SAMPLES]
+        # Contrast is a ratio, so a standardised scan needs its zero back; fluid lies close to it.
+        zero = min(np.quantile(sample, 0.005), np.float32(0))
+        above = sample[sample > zero]
+        unit = np.median(above) - zero if len(above) else np.float32(1)
+        return self._voxels.place(self._voxels.median(((values - zero) / unit).clip(0)))
+
+    def _averaged(self, image: np.ndarray) -> np.ndarray:
+        return self.cubes.from_scan(image) / np.maximum(self._cover, 0.5) * self.brain
