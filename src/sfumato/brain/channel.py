@@ -7,13 +7,15 @@ import numpy as np
 
 from sfumato.brain.bias import LEAST_GAIN, Bias, fit_bias
 from sfumato.brain.lattice import Lattice, flatness
-from sfumato.brain.naming import Anatomy
+from sfumato.brain.morphology import dilate
+from sfumato.brain.naming import Anatomy, has_bright_fluid, starting_levels
 from sfumato.brain.noise import denoise, noise_level
 from sfumato.errors import InputError
 
 # The 1st and 99th percentiles become 0 and 1. No tissue lies this far beyond them.
 _OUTLYING = 0.5
 FEWEST_VOXELS = 50
+_RIM_VOXELS = 3
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,18 @@ class Channel:
         image /= bias.gain()
         image += np.float32(bias.zero)
         return replace(self, image=image, bias=bias)
+
+    def without_dark_rim(self, contrast: str) -> "Channel":
+        """Drop bone and membrane at the mask's edge, which on T2 and PD pass for white matter."""
+        if not has_bright_fluid(contrast):
+            return self
+        mask = self.lattice.mask
+        white, grey, _ = starting_levels(self.values, contrast)
+        bone = dilate(~mask, _RIM_VOXELS) & mask & (self.image < 2 * white - grey)
+        kept = mask & ~(dilate(bone, 1) & (self.image < (white + grey) / 2))
+        if np.count_nonzero(kept) < FEWEST_VOXELS:
+            return self
+        return replace(self, lattice=Lattice(kept, tuple(self.lattice.spacing)))
 
 
 def scale_channel(image: np.ndarray, mask: np.ndarray, spacing: tuple[float, ...]) -> Channel:

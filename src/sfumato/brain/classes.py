@@ -7,25 +7,24 @@ import numpy as np
 
 from sfumato.brain.channel import Channel
 from sfumato.brain.lattice import flatness, weighted_median
-from sfumato.brain.mixing import Mixture
-from sfumato.brain.naming import starting_levels
+from sfumato.brain.naming import kept_apart, starting_levels
 from sfumato.engine.loop import Run
 from sfumato.methods import Method, PointMethod
 
 # A T2's fluid lies so far out that grey and white matter would share a cluster. The method
 # therefore sees intensities only this many of the smaller gaps away from the middle class.
-_WINDOW = 2
+_WINDOW = 1.5
 _LEAST_VARIANCE = 1e-4
 
 
 @dataclass(frozen=True)
 class Classes:
-    """The mixing model with the clusters' levels, and a way to get their memberships.
+    """Each cluster's level where it is pure, and a way to get the memberships of every voxel.
 
     `memberships` gives an array of shape (*image.shape, 3), dark to bright.
     """
 
-    mixture: Mixture
+    levels: np.ndarray
     run: Run
     memberships: Callable[[], np.ndarray]
 
@@ -33,14 +32,12 @@ class Classes:
 def find_classes(channel: Channel, contrast: str, method: Method) -> Classes:
     """Cluster the scan, and take each cluster's level from its flat voxels."""
     image, lattice, values = channel.image, channel.lattice, channel.values
-    rough = _rough_mixture(channel, contrast)
-    window = (rough.levels[1] + _WINDOW * rough.least_gap * np.array([-1, 1])).tolist()
-    start = rough.levels.clip(*window)
+    start = starting_levels(values, contrast)
+    window = (start[1] + _WINDOW * np.diff(start).min() * np.array([-1, 1])).tolist()
+    tissue, start = _nearest(values, start), start.clip(*window)
     if isinstance(method, PointMethod):
         # Each tissue weighs the same, or where fluid is scarce its cluster drifts into the cortex.
-        fractions = rough.fractions(values)
-        tissue = fractions.argmax(axis=0)
-        weights = fractions.max(axis=0) / np.bincount(tissue)[tissue]
+        weights = 1 / np.bincount(tissue)[tissue]
         fit = method.fit(values.clip(*window)[:, None], 3, weights / weights.mean(), start)
         run, sampled = fit.run, fit.assign(values.clip(*window)[:, None]).memberships.T
 
@@ -58,8 +55,7 @@ def find_classes(channel: Channel, contrast: str, method: Method) -> Classes:
             return found.memberships
 
     levels = np.array([weighted_median(values, w) for w in _purity(channel, sampled)])
-    distinct = np.diff(levels).min() > 0
-    return Classes(replace(rough, levels=levels) if distinct else rough, run, memberships)
+    return Classes(kept_apart(levels), run, memberships)
 
 
 def fuse(lead: Channel, contrast: str, others: Sequence[Channel]) -> Channel:
@@ -70,7 +66,8 @@ def fuse(lead: Channel, contrast: str, others: Sequence[Channel]) -> Channel:
     """
     channels = [lead, *others]
     covered = np.logical_and.reduce([channel.lattice.mask for channel in channels])
-    purity = _purity(lead, _rough_mixture(lead, contrast).fractions(lead.values))
+    tissue = _nearest(lead.values, starting_levels(lead.values, contrast))
+    purity = _purity(lead, np.eye(3)[:, tissue])
     purity *= lead.lattice.take(covered)
     rows = np.stack([lead.lattice.take(channel.image) for channel in channels])
     levels = np.array([[weighted_median(row, weights) for row in rows] for weights in purity])
@@ -88,8 +85,8 @@ def fuse(lead: Channel, contrast: str, others: Sequence[Channel]) -> Channel:
     return replace(lead, image=np.where(covered, middle + step, lead.image))
 
 
-def _rough_mixture(channel: Channel, contrast: str) -> Mixture:
-    return Mixture.fit(channel.values, starting_levels(channel.values, contrast))
+def _nearest(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    return np.digitize(values, (levels[1:] + levels[:-1]) / 2)
 
 
 def _purity(channel: Channel, memberships: np.ndarray) -> np.ndarray:

@@ -25,9 +25,8 @@ _KIND = np.repeat(np.arange(5), [1, 1, 1, _BLENDS, _BLENDS])
 
 _BINS = 256
 _TABLE = 4096
-_MOST_ROUNDS = 100
-_TOLERANCE = 1e-4
-_OUTLIER_DENSITY = 0.01  # vessels and lesions, which must not pull a level
+_ROUNDS = 40
+_OUTLIER_DENSITY = 0.01  # vessels and lesions, which must not widen the scatter
 _LEAST_SCATTER = 0.004
 
 # The share of a voxel's signal that the scanner's point spread gives to each of its six faces.
@@ -45,30 +44,19 @@ class Mixture:
 
     @classmethod
     def fit(cls, values: np.ndarray, levels: np.ndarray) -> Self:
-        """Raise the likelihood of values that span about 0 to 1, by EM from ascending `levels`."""
+        """Fit scatter and shares by EM, for values that span about 0 to 1 and ascending `levels`."""
         counts = np.histogram(values, _BINS)[0]
         points = np.histogram(values, _BINS, weights=values)[0][counts > 0] / counts[counts > 0]
         counts = counts[counts > 0] / len(values)
+        squares = (points[:, None] - _FRACTIONS @ levels) ** 2
         model = cls(levels, max(np.diff(levels).min() / 5, _LEAST_SCATTER), np.full(5, 0.2))
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(_ROUNDS):
             joint = np.exp(model._log_joint(points))
             mass = joint * (counts / (joint.sum(axis=1) + _OUTLIER_DENSITY))[:, None]
             total = mass.sum(axis=0) + 1e-9
-            normal = _FRACTIONS.T @ (_FRACTIONS * total[:, None])
-            levels = np.linalg.solve(normal, _FRACTIONS.T @ (points @ mass))
-            if np.diff(levels).min() < _LEAST_SCATTER:
-                break
-            variance = np.sum(mass * (points[:, None] - _FRACTIONS @ levels) ** 2) / total.sum()
-            scatter = max(np.sqrt(variance), _LEAST_SCATTER)
-            change = max(np.abs(levels - model.levels).max(), abs(scatter - model.scatter))
+            scatter = max(np.sqrt(np.sum(mass * squares) / total.sum()), _LEAST_SCATTER)
             model = cls(levels, scatter, np.bincount(_KIND, total) / total.sum())
-            if change < _TOLERANCE:
-                break
         return model
-
-    @property
-    def least_gap(self) -> float:
-        return float(np.diff(self.levels).min())
 
     def fractions(self, values: np.ndarray) -> np.ndarray:
         """The expected fractions, float32 of shape (3, len(values))."""

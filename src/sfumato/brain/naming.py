@@ -26,7 +26,11 @@ _T1_RANK = 0.7
 _CLEAR_RANK = 0.12
 _CLEAR_FLUID = 0.3
 _PD_GAP = 0.3  # on PD, grey matter lies at least this share of the way from white matter to fluid
-_APART = 0.005  # keeps the starting levels distinct in a scan with only two values
+_APART = 0.005
+
+
+def has_bright_fluid(contrast: str) -> bool:
+    return DARK_TO_BRIGHT[contrast][2] == "CSF"
 
 
 def check_contrast(name: str) -> None:
@@ -90,19 +94,30 @@ class Anatomy:
 
     @property
     def is_clear(self) -> bool:
-        return all(self.suits(name) or self.rules_out(name) for name in DARK_TO_BRIGHT)
+        """Whether both signs lie well away from where the verdict changes."""
+        return (
+            abs(self.white_rank - _T1_RANK) > _CLEAR_RANK / 2
+            and abs(self._bright_fluid) > _CLEAR_FLUID / 2
+        )
 
 
 def starting_levels(values: np.ndarray, contrast: str) -> np.ndarray:
     """Rough intensities of the three tissues, dark to bright.
 
-    Fluid is the extreme. What lies well away from it is grey and white matter, each of which
-    makes up more than a fifth of that.
+    Fluid is the extreme. What lies well away from it is about three parts grey matter to two of
+    white, whose middles are then at the 30th and 80th percentiles, counted from the fluid.
     """
-    fluid = np.percentile(values, 1 if DARK_TO_BRIGHT[contrast][0] == "CSF" else 99)
-    median = np.median(values)
-    solid = values[(values - (fluid + median) / 2) * (median - fluid) >= 0]
-    return np.sort([fluid, *np.percentile(solid, [20, 80])]) + np.array([-_APART, 0, _APART])
+    if has_bright_fluid(contrast):
+        return -starting_levels(-values, "t1")[::-1]
+    fluid, median = np.percentile(values, [1, 50])
+    solid = values[values >= (fluid + median) / 2]
+    return kept_apart(np.array([fluid, *np.percentile(solid, [30, 80])]))
+
+
+def kept_apart(levels: np.ndarray) -> np.ndarray:
+    """Three levels in strictly ascending order, even from a scan with only two values."""
+    dark, middle, bright = np.sort(levels)
+    return np.array([min(dark, middle - _APART), middle, max(bright, middle + _APART)])
 
 
 def settle_contrast(anatomy: Anatomy, stated: str | None, scan: str) -> tuple[str, list[str]]:

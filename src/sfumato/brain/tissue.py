@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from sfumato.brain.channel import FEWEST_VOXELS, Channel, scale_channel
 from sfumato.brain.classes import find_classes, fuse
-from sfumato.brain.mixing import undo_point_spread, unmix_fluid_edges
+from sfumato.brain.mixing import Mixture, undo_point_spread, unmix_fluid_edges
 from sfumato.brain.naming import DARK_TO_BRIGHT, check_contrast, settle_contrast
 from sfumato.engine.grid import bounding_box
 from sfumato.engine.loop import Run
@@ -18,6 +18,9 @@ from sfumato.errors import InputError
 from sfumato.methods import Method
 
 TISSUES = ("GM", "WM", "CSF")  # labels 1, 2, 3
+
+# The scan that leads is the one whose three tissues are best told apart by intensity.
+_BEST_FIRST = ("t1", "t2", "pd", "flair")
 
 # Three tissues span more than this many noise deviations, and this share of their intensity.
 _LEAST_RANGE_IN_NOISE = 3.0
@@ -135,12 +138,11 @@ def find_tissues(
             channels = [channel.without_noise() for channel in channels]
             channels = [channel.without_bias() if correct_bias else channel for channel in channels]
         contrasts, doubts = _settle_contrasts(channels, [contrast, *others])
-        # FLAIR's blends are ambiguous, so it leads only when it is alone.
-        lead = 1 if contrasts[0] == "flair" and others else 0
+        lead = contrasts.index(min(contrasts, key=_BEST_FIRST.index))
         if plain:
             parts = _cluster_plainly(scans[0], brain, spacing, method)
         else:
-            parts = _unmix(channels, lead, contrasts[lead], brain, method)
+            parts = _unmix(channels, contrasts, lead, brain, method)
 
     main, order = channels[0], DARK_TO_BRIGHT[contrasts[lead]]
     margins = [(part.start, size - part.stop) for part, size in zip(box, image.shape, strict=True)]
@@ -235,18 +237,19 @@ def _cluster_plainly(
 
 
 def _unmix(
-    channels: list[Channel], lead: int, contrast: str, brain: np.ndarray, method: Method
+    channels: list[Channel], contrasts: list[str], lead: int, brain: np.ndarray, method: Method
 ) -> _Parts:
-    channel = channels[lead]
-    if rest := channels[:lead] + channels[lead + 1 :]:
+    rest = list(map(Channel.without_dark_rim, channels, contrasts))
+    channel, contrast = rest.pop(lead), contrasts[lead]
+    if rest:
         channel = fuse(channel, contrast, rest)
     classes = find_classes(channel, contrast, method)
-    mixture, measured = classes.mixture, channel.lattice.mask
-    values = undo_point_spread(channel.image, measured, mixture.least_gap)[brain]
+    mixture, measured = Mixture.fit(channel.values, classes.levels), channel.lattice.mask
+    values = undo_point_spread(channel.image, measured, np.diff(classes.levels).min())[brain]
     fractions = mixture.fractions(values)
     if contrast == "flair":
         unmix_fluid_edges(fractions, values, brain, mixture.levels)
-    # What stripping has blanked inside the mask lay at the brain's surface or in a ventricle.
+    # Voxels that stripping has blanked, and bone at the rim, are no brain tissue.
     fractions[:, ~measured[brain]] = [[name == "CSF"] for name in DARK_TO_BRIGHT[contrast]]
     levels = [channel.intensity(level) for level in mixture.levels]
     return _Parts(fractions, levels, classes.run, classes.memberships)
