@@ -2,7 +2,7 @@
 
 A first field explains the small differences between neighbouring flat voxels, which works
 however strong it is. It is then refined to sharpen the histogram of the flat voxels, under a
-stiffness that grows as the field found gets weaker, so a corrected scan is barely touched.
+stiffness that grows as the field found gets smoother, so a corrected scan is barely touched.
 
 Intensities here are scaled so that the brain spans about 0 to 1, which hides the scanner's zero.
 A gain scales the height above that zero, so the zero is fitted too. That is what makes the
@@ -25,12 +25,14 @@ _LEAST_SIGNAL = 0.02
 LEAST_GAIN = 0.05
 
 _SLOPE_ROUNDS = 5
-_SLOPE_STIFFNESS = 1e-5
+_SLOPE_STIFFNESS = 5e-6
 _EDGE = 0.035  # a larger step between neighbouring points is anatomy
 
 _SHARPENING_ROUNDS = 8
-_STIFFNESS = 0.01  # over the field's variance
-_WEAKEST_FIELD = 0.02
+# The penalty is this times the logarithm of the field's energy plus that of a mild field. It is
+# stiff until the histogram gives clear evidence of a finer field, and then gives way.
+_STIFFNESS = 0.12
+_MILD_ENERGY = 0.025
 _BANDWIDTH = 0.013
 _BIN = _BANDWIDTH / 4
 _OUTLIER_DENSITY = 0.02
@@ -136,7 +138,7 @@ class _Fit:
             pull = -np.gradient(np.log(density), _BIN)
             information = _smooth(density * pull**2, 3) / _smooth(density, 3)
             curvature = np.maximum(information, _smooth(np.gradient(pull, _BIN), 1))
-            penalty = self.energy * _STIFFNESS / (weights @ field**2 + _WEAKEST_FIELD**2)
+            penalty = self.energy * _STIFFNESS / (self.energy @ self.coefficients**2 + _MILD_ENERGY)
             matrix = normal_matrix(self.lattice.place(weights * curvature[bins]), self.tables)
             slope = project(self.lattice.place(weights * pull[bins]), self.tables)
             self.coefficients += np.linalg.solve(
