@@ -6,14 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from sfumato.brain.bias import LEAST_GAIN, Bias, fit_bias
-from sfumato.brain.lattice import Lattice, flatness
+from sfumato.brain.lattice import Lattice, neighbor_mean
+from sfumato.brain.levels import starting_levels
 from sfumato.brain.morphology import dilate
-from sfumato.brain.naming import Anatomy, has_bright_fluid, starting_levels
+from sfumato.brain.naming import Anatomy, has_bright_fluid
 from sfumato.brain.noise import denoise, noise_level
 from sfumato.errors import InputError
 
 # The 1st and 99th percentiles become 0 and 1. No tissue lies this far beyond them.
 _OUTLYING = 0.5
+_WILD = 8  # times the range from the 10th to the 90th percentile
 FEWEST_VOXELS = 50
 _RIM_VOXELS = 3
 
@@ -40,9 +42,12 @@ class Channel:
     def roughness(self) -> np.ndarray:
         return self.lattice.roughness(self.image)
 
-    @cached_property
-    def anatomy(self) -> Anatomy:
-        return Anatomy.of(self.values, flatness(self.roughness), self.lattice.depth)
+    def anatomy(self, stated: str | None) -> Anatomy:
+        """A coil's field can mislead, so it is removed unless the stated contrast already fits."""
+        anatomy = Anatomy.of(self.values, self.roughness, self.lattice)
+        if self.bias is not None or (stated is not None and anatomy.suits(stated)):
+            return anatomy
+        return self.without_bias().anatomy(stated)
 
     def intensity(self, value: float) -> float:
         return float(self.low + value * self.span)
@@ -58,9 +63,15 @@ class Channel:
         return np.maximum(1 + np.float32(share) * (gain - 1), np.float32(LEAST_GAIN))
 
     def without_noise(self) -> "Channel":
+        """Outliers keep their value, but are hidden from the filter, where they would ring."""
         mask = self.lattice.mask
-        noise = noise_level(self.image, mask & (np.abs(self.image - 0.5) < 0.5 + _OUTLYING))
-        image = denoise(self.image, mask, tuple(self.lattice.spacing), noise)
+        ordinary = mask & (np.abs(self.image - 0.5) < 0.5 + _OUTLYING)
+        outliers = np.flatnonzero(mask & ~ordinary)
+        noise = noise_level(self.image, ordinary)
+        image = self.image.copy()
+        image.flat[outliers] = neighbor_mean(self.image, ordinary, outliers)
+        image = denoise(image, mask, tuple(self.lattice.spacing), noise)
+        image.flat[outliers] = self.image.flat[outliers]
         return replace(self, image=image, noise=noise)
 
     def without_bias(self) -> "Channel":
@@ -75,7 +86,7 @@ class Channel:
         if not has_bright_fluid(contrast):
             return self
         mask = self.lattice.mask
-        white, grey, _ = starting_levels(self.values, contrast)
+        white, grey, _ = starting_levels(self.values, self.roughness, contrast)
         bone = dilate(~mask, _RIM_VOXELS) & mask & (self.image < 2 * white - grey)
         kept = mask & ~(dilate(bone, 1) & (self.image < (white + grey) / 2))
         if np.count_nonzero(kept) < FEWEST_VOXELS:
@@ -88,7 +99,7 @@ def scale_channel(image: np.ndarray, mask: np.ndarray, spacing: tuple[float, ...
     measured = mask & (image != _fill_value(image, mask))
     if np.count_nonzero(measured) >= FEWEST_VOXELS:
         lattice = Lattice(measured, spacing)
-        low, high = map(float, np.percentile(lattice.take(image), [1, 99]))
+        low, high = map(float, np.percentile(_within_reason(lattice.take(image)), [1, 99]))
         if low < high:
             scaled = np.where(measured, image, np.float32(low))
             scaled -= np.float32(low)
@@ -98,10 +109,16 @@ def scale_channel(image: np.ndarray, mask: np.ndarray, spacing: tuple[float, ...
     raise InputError("the scan is constant inside the brain; check the file and the mask")
 
 
+def _within_reason(values: np.ndarray) -> np.ndarray:
+    """Leave out values so wild that they would set the scale if they passed 1% of the brain."""
+    low, middle, high = np.percentile(values, [10, 50, 90])
+    return values[np.abs(values - middle) <= _WILD * (high - low)] if low < high else values
+
+
 def _fill_value(image: np.ndarray, mask: np.ndarray) -> float:
     """The value that stripping left around the brain, usually 0; NaN if there is none."""
     outside = image[::2, ::2, ::2][~mask[::2, ::2, ::2]]
     if not outside.size:
-        return np.nan
+        return 0.0
     middle = np.partition(outside, outside.size // 2)[outside.size // 2]
     return middle if np.mean(outside == middle) > 0.5 else np.nan

@@ -7,7 +7,7 @@ import numpy as np
 
 from sfumato.brain.channel import Channel
 from sfumato.brain.lattice import flatness, weighted_median
-from sfumato.brain.naming import kept_apart, starting_levels
+from sfumato.brain.levels import kept_apart, nearest_level, starting_levels
 from sfumato.engine.loop import Run
 from sfumato.methods import Method, PointMethod
 
@@ -32,9 +32,9 @@ class Classes:
 def find_classes(channel: Channel, contrast: str, method: Method) -> Classes:
     """Cluster the scan, and take each cluster's level from its flat voxels."""
     image, lattice, values = channel.image, channel.lattice, channel.values
-    start = starting_levels(values, contrast)
+    start = starting_levels(values, channel.roughness, contrast)
     window = (start[1] + _WINDOW * np.diff(start).min() * np.array([-1, 1])).tolist()
-    tissue, start = _nearest(values, start), start.clip(*window)
+    tissue, start = nearest_level(values, start), start.clip(*window)
     if isinstance(method, PointMethod):
         # Each tissue weighs the same, or where fluid is scarce its cluster drifts into the cortex.
         weights = 1 / np.bincount(tissue)[tissue]
@@ -66,7 +66,7 @@ def fuse(lead: Channel, contrast: str, others: Sequence[Channel]) -> Channel:
     """
     channels = [lead, *others]
     covered = np.logical_and.reduce([channel.lattice.mask for channel in channels])
-    tissue = _nearest(lead.values, starting_levels(lead.values, contrast))
+    tissue = nearest_level(lead.values, starting_levels(lead.values, lead.roughness, contrast))
     purity = _purity(lead, np.eye(3)[:, tissue])
     purity *= lead.lattice.take(covered)
     rows = np.stack([lead.lattice.take(channel.image) for channel in channels])
@@ -83,10 +83,6 @@ def fuse(lead: Channel, contrast: str, others: Sequence[Channel]) -> Channel:
     dark, middle, bright = levels[:, 0].tolist()
     step = np.where(along[0] > along[1], along[0] * (dark - middle), along[1] * (bright - middle))
     return replace(lead, image=np.where(covered, middle + step, lead.image))
-
-
-def _nearest(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    return np.digitize(values, (levels[1:] + levels[:-1]) / 2)
 
 
 def _purity(channel: Channel, memberships: np.ndarray) -> np.ndarray:

@@ -16,9 +16,9 @@ class Lattice:
     def __init__(self, mask: np.ndarray, spacing: tuple[float, ...]) -> None:
         self.mask = mask
         self.spacing = np.asarray(spacing, float)
-        self.axes = np.flatnonzero(np.array(mask.shape) > 1)
-        share = np.count_nonzero(mask) * self.spacing[self.axes].prod() / _POINTS
-        step_mm = share ** (1 / max(len(self.axes), 1))
+        axes = np.flatnonzero(np.array(mask.shape) > 1)
+        share = np.count_nonzero(mask) * self.spacing[axes].prod() / _POINTS
+        step_mm = share ** (1 / max(len(axes), 1))
         self.steps = np.rint(step_mm / self.spacing).clip(1).astype(int)
         self.indices = [
             np.arange((size - 1) % step // 2, size, step)
@@ -40,20 +40,18 @@ class Lattice:
     def roughness(self, volume: np.ndarray) -> np.ndarray:
         """The root mean square difference from each point to the voxels that share a face."""
         own = self.take(volume)
-        total, count = np.zeros_like(own), np.zeros_like(own)
-        position = np.unravel_index(self._flat, self.mask.shape)
-        for axis in self.axes:
-            # A thick slice's neighbour lies far off and says less about the voxel itself.
-            nearness = self.spacing[self.axes].min() / self.spacing[axis]
-            for step in (-1, 1):
-                moved = (*position[:axis], position[axis] + step, *position[axis + 1 :])
-                neighbour = np.ravel_multi_index(moved, self.mask.shape, mode="clip")
-                weight = nearness**2 * (
-                    self.mask.reshape(-1)[neighbour] & (neighbour != self._flat)
-                )
-                total += weight * (volume.reshape(-1)[neighbour] - own) ** 2
-                count += weight
+        neighbors, present = _face_neighbors(self.mask, self._flat)
+        # A thick slice's neighbour lies far off and says less about the voxel itself.
+        weights = present / self.spacing.repeat(2)[:, None] ** 2
+        squares = (volume.reshape(-1)[neighbors] - own) ** 2
+        total, count = (weights * squares).sum(axis=0), weights.sum(axis=0)
         return np.sqrt(np.divide(total, count, out=np.ones_like(own), where=count > 0))
+
+    @property
+    def is_slab(self) -> bool:
+        """Whether the mask's box is much thinner along one axis than a whole brain's."""
+        sides = self.mask.shape * self.spacing
+        return bool(sides.min() < sides.max() / 4)
 
     @cached_property
     def depth(self) -> np.ndarray:
@@ -62,6 +60,20 @@ class Lattice:
         if solid.all():
             return np.zeros(len(self._flat))
         return ndimage.distance_transform_edt(solid, self.steps * self.spacing)[self.inside]
+
+
+def neighbor_mean(volume: np.ndarray, mask: np.ndarray, flat: np.ndarray) -> np.ndarray:
+    """The mean of the masked voxels that share a face with each flat index; 0 if there are none."""
+    neighbors, present = _face_neighbors(mask, flat)
+    return (volume.reshape(-1)[neighbors] * present).sum(axis=0) / present.sum(axis=0).clip(1)
+
+
+def _face_neighbors(mask: np.ndarray, flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Flat indices of shape (6, n), two for each axis, and whether each lies in the mask."""
+    steps = np.kron(np.eye(3, dtype=np.intp), [-1, 1])
+    moved = np.array(np.unravel_index(flat, mask.shape))[:, None] + steps[:, :, None]
+    neighbors = np.ravel_multi_index(tuple(moved), mask.shape, mode="clip")
+    return neighbors, mask.reshape(-1)[neighbors] & (neighbors != flat)
 
 
 def flatness(roughness: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:

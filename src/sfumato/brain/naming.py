@@ -1,7 +1,8 @@
 """Which tissue is which: the order of intensities in each contrast, checked against anatomy.
 
-White matter is found without any assumption about intensity, as the flat voxels that lie deep.
-It is the brightest tissue on T1, the darkest on T2 and PD, and between the others on FLAIR.
+White matter is found without any assumption about intensity, as what is common among the flat
+inner voxels and rare near the surface. It is the brightest tissue on T1, the darkest on T2 and PD,
+and between the others on FLAIR.
 """
 
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from sfumato.brain.lattice import weighted_median
+from sfumato.brain.lattice import Lattice, flatness, weighted_median
 from sfumato.errors import InputError
 
 DARK_TO_BRIGHT = {
@@ -19,14 +20,16 @@ DARK_TO_BRIGHT = {
     "flair": ("CSF", "WM", "GM"),
 }
 
-# Percentiles of depth. The rim depends on the mask, and the core holds the ventricles.
-_RIM, _DEEP, _CORE = 20, 65, 92
+# Percentiles of depth. The rim depends on the mask, and little white matter lies in the outer part.
+_RIM, _OUTER, _SULCAL = 20, 40, 65
+_RANK_BINS = 20
 # White matter is a third of the brain, so its middle ranks near 0.85 on T1 and 0.45 on FLAIR.
 _T1_RANK = 0.7
-_CLEAR_RANK = 0.12
-_CLEAR_FLUID = 0.3
 _PD_GAP = 0.3  # on PD, grey matter lies at least this share of the way from white matter to fluid
-_APART = 0.005
+# How far beyond its limit a sign must lie to overrule the user.
+_CLEAR_RANK = 0.14
+_CLEAR_FLUID = 0.35
+_SLAB_CAUTION = 2.5  # a few slices may hold any mix of tissues
 
 
 def has_bright_fluid(contrast: str) -> bool:
@@ -50,29 +53,38 @@ class Anatomy:
         The share of the range of intensities around the sulci that lies above white matter.
     median_gap : float
         How far the brain's median lies along the way from white matter to the brightest voxels.
+    caution : float
+        Widens the margins within which a stated contrast is believed.
     """
 
     white_rank: float
     bright_tail: float
     median_gap: float
+    caution: float
 
     @classmethod
-    def of(cls, values: np.ndarray, flatness: np.ndarray, depth: np.ndarray) -> Self:
-        rim, deep, core = np.percentile(depth, [_RIM, _DEEP, _CORE])
-        white = weighted_median(values, flatness**2 * ((depth >= deep) & (depth <= core)))
-        sulcal = (depth > rim) & (depth <= deep)
+    def of(cls, values: np.ndarray, roughness: np.ndarray, lattice: Lattice) -> Self:
+        depth = lattice.depth
+        rim, outer, sulcal_end = np.percentile(depth, [_RIM, _OUTER, _SULCAL])
+        bins = np.searchsorted(np.sort(values), values) * _RANK_BINS // len(values)
+        inner_counts = np.bincount(bins, flatness(roughness) ** 2 * (depth > outer)) + 1e-9
+        outer_counts = np.bincount(bins, depth <= outer)
+        excess = inner_counts / inner_counts.sum() - outer_counts / outer_counts.sum()
+        white = weighted_median(values, (excess.clip(0) / np.bincount(bins).clip(1))[bins])
+        sulcal = (depth > rim) & (depth <= sulcal_end)
         low, high = np.percentile(values[sulcal] if sulcal.any() else values, [2, 98])
         median, top = np.percentile(values, [55, 98])
         return cls(
             float(np.mean(values < white) + np.mean(values <= white)) / 2,
             float(np.clip((high - white) / max(high - low, 1e-6), 0, 1)),
             float((median - white) / max(top - white, 1e-6)),
+            _SLAB_CAUTION if lattice.is_slab else 1.0,
         )
 
     @property
     def _bright_fluid(self) -> float:
         """Positive on T2 and PD. Lesions give FLAIR a bright tail too, but not so low a rank."""
-        return self.bright_tail - 2 * self.white_rank
+        return self.bright_tail - 2 * self.white_rank - 0.1
 
     @property
     def contrast(self) -> str:
@@ -86,38 +98,17 @@ class Anatomy:
         return DARK_TO_BRIGHT[contrast] == DARK_TO_BRIGHT[self.contrast]
 
     def rules_out(self, contrast: str) -> bool:
-        if contrast == "t1":
-            return self.white_rank < _T1_RANK - _CLEAR_RANK
+        as_t1 = (self.white_rank - _T1_RANK) / _CLEAR_RANK / self.caution
+        as_t2 = self._bright_fluid / _CLEAR_FLUID / self.caution
         if contrast == "flair":
-            return self.white_rank > _T1_RANK + _CLEAR_RANK or self._bright_fluid > _CLEAR_FLUID
-        return self._bright_fluid < -_CLEAR_FLUID
+            return max(as_t1, as_t2) > 1
+        return (as_t1 if contrast == "t1" else as_t2) < -1
 
     @property
     def is_clear(self) -> bool:
         """Whether both signs lie well away from where the verdict changes."""
-        return (
-            abs(self.white_rank - _T1_RANK) > _CLEAR_RANK / 2
-            and abs(self._bright_fluid) > _CLEAR_FLUID / 2
-        )
-
-
-def starting_levels(values: np.ndarray, contrast: str) -> np.ndarray:
-    """Rough intensities of the three tissues, dark to bright.
-
-    Fluid is the extreme. What lies well away from it is about three parts grey matter to two of
-    white, whose middles are then at the 30th and 80th percentiles, counted from the fluid.
-    """
-    if has_bright_fluid(contrast):
-        return -starting_levels(-values, "t1")[::-1]
-    fluid, median = np.percentile(values, [1, 50])
-    solid = values[values >= (fluid + median) / 2]
-    return kept_apart(np.array([fluid, *np.percentile(solid, [30, 80])]))
-
-
-def kept_apart(levels: np.ndarray) -> np.ndarray:
-    """Three levels in strictly ascending order, even from a scan with only two values."""
-    dark, middle, bright = np.sort(levels)
-    return np.array([min(dark, middle - _APART), middle, max(bright, middle + _APART)])
+        as_t1 = (self.white_rank - _T1_RANK) / _CLEAR_RANK
+        return min(abs(as_t1), abs(self._bright_fluid) / _CLEAR_FLUID) > 0.4
 
 
 def settle_contrast(anatomy: Anatomy, stated: str | None, scan: str) -> tuple[str, list[str]]:

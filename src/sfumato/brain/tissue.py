@@ -25,6 +25,7 @@ _BEST_FIRST = ("t1", "t2", "pd", "flair")
 # Three tissues span more than this many noise deviations, and this share of their intensity.
 _LEAST_RANGE_IN_NOISE = 3.0
 _LEAST_RELATIVE_RANGE = 0.2
+_LEAST_FILL = 0.35  # of its box, of which a brain fills half
 _MOST_BLANK = 0.05
 _LEAST_SHARE = 0.02
 
@@ -208,24 +209,28 @@ def _check_request(
 def _settle_contrasts(
     channels: list[Channel], stated: list[str | None]
 ) -> tuple[list[str], list[str]]:
-    low, high = np.percentile(channels[0].values, [2, 98])
-    brightest = abs(channels[0].intensity(high)) / channels[0].span
-    if high - low < max(
-        _LEAST_RANGE_IN_NOISE * channels[0].noise, _LEAST_RELATIVE_RANGE * brightest
-    ):
+    if _holds_one_tissue(channels[0]):
         doubt = (
             "The three classes are not distinct, so their names mean little. "
             "Check that the mask covers the whole brain."
         )
-        return [name or channels[0].anatomy.contrast for name in stated], [doubt]
+        return [name or channels[0].anatomy(None).contrast for name in stated], [doubt]
     contrasts, doubts = [], []
     for index, (channel, name) in enumerate(zip(channels, stated, strict=True)):
         name, new = settle_contrast(
-            channel.anatomy, name, "a further scan" if index else "the scan"
+            channel.anatomy(name), name, "a further scan" if index else "the scan"
         )
         contrasts.append(name)
         doubts += new
     return contrasts, doubts
+
+
+def _holds_one_tissue(channel: Channel) -> bool:
+    """Whether intensities differ by little more than noise, or by little in a branching mask."""
+    low, high = np.percentile(channel.values, [2, 98])
+    faint = (high - low) * channel.span < _LEAST_RELATIVE_RANGE * abs(channel.intensity(high))
+    branching = channel.lattice.inside.mean() < _LEAST_FILL
+    return bool(high - low < _LEAST_RANGE_IN_NOISE * channel.noise or (faint and branching))
 
 
 def _cluster_plainly(
