@@ -5,9 +5,23 @@ class InputError(ValueError):
     """Input that cannot be used. The message is one line with the cause and the remedy."""
 
 
+class OutputError(OSError):
+    """Results could not be written. Earlier results are as they were."""
+
+
 class SfumatoWarning(UserWarning):
     """A result was produced, but there is a reason to doubt it."""
 
 
 class MergedCentersWarning(SfumatoWarning):
     """Fewer distinct clusters came out than were asked for."""
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
+
+
+def missing_extra(purpose: str, extra: str) -> InputError:
+    return InputError(
+        f"{purpose} needs the {extra!r} extra; install Sfumato with [{extra}] or [all]"
+    )

@@ -79,3 +79,15 @@ def in_threads(work: Callable[..., Any], count: int, *args: Any, grain: int = 1)
         wait(futures)
     for future in futures:
         future.result()
+
+
+def together(*tasks: Callable[[], Any]) -> list[Any]:
+    """Run independent tasks on the threads there are, and return their results in order."""
+    results: list[Any] = [None] * len(tasks)
+
+    def run(start: int, stop: int) -> None:
+        with thread_limit(1):  # the other threads are taken
+            results[start:stop] = [task() for task in tasks[start:stop]]
+
+    in_threads(run, len(tasks))
+    return results

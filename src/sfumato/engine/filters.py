@@ -48,7 +48,7 @@ def box_filter(
     factors: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Window sums times `factors`. Shifted additions vectorise, and do not drift as running sums do."""
+    """Window sums times `factors`. Unlike running sums, shifted additions vectorise."""
     one, other = np.empty(strides[0], np.float32), np.empty(strides[0], np.float32)
     margin = radii[1] * strides[1] + radii[2]
     for plane in range(start, stop):
@@ -121,7 +121,7 @@ def rank_filter(
         length = min(_RUN, index[last - 1] + 1 - origin)
         rank = ranks[origin:]
         for j in range(length):
-            run[j] = _ranked_neighbour(bits, offsets, origin + j, np.int32(rank[j]))
+            run[j] = _ranked_neighbour(bits, offsets, origin + j, np.int32(rank[j]))  # type: ignore[call-arg]
         while i < last and index[i] < origin + length:
             target[i] = run[index[i] - origin]
             i += 1

@@ -19,7 +19,7 @@ def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
     for _ in range(mask.ndim):
         occupied = np.flatnonzero(mask.any(axis=tuple(range(1, mask.ndim))))
         box.append(slice(int(occupied[0]), int(occupied[-1]) + 1))
-        mask = mask[box[-1]].any(axis=0)
+        mask = np.asarray(mask[box[-1]].any(axis=0))
     return tuple(box)
 
 
@@ -73,8 +73,8 @@ class Grid:
         """Coordinates, shape (3, count), in units of the mask's longest side."""
         longest = (np.array(self.cropped.shape) * self.spacing).max()
         positions = np.empty((3, self.count), np.float32)
-        for axis, steps in enumerate(np.indices(self.cropped.shape, np.float32, sparse=True)):
-            scaled = steps * np.float32(self.spacing[axis] / longest)
+        for axis, steps in enumerate(np.ix_(*map(np.arange, self.cropped.shape))):
+            scaled = (steps * (self.spacing[axis] / longest)).astype(np.float32)
             positions[axis] = np.broadcast_to(scaled, self.cropped.shape)[self.cropped]
         return positions
 

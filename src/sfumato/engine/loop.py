@@ -53,7 +53,7 @@ def alternate(
     advance: Callable[[State], Step[State]], state: State, max_iter: int, tol: float
 ) -> tuple[State, Run]:
     """Apply `advance` until its change is at most `tol`, or `max_iter` times."""
-    objectives = []
+    objectives: list[float] = []
     converged = False
     while not converged and len(objectives) < max_iter:
         state, objective, change = advance(state)

@@ -14,7 +14,7 @@ from numba.extending import overload
 
 _LN2_HIGH = 0.693359375  # few bits, so that its product with an exponent is exact
 _LN2_LOW = -2.121944400546905827679e-4
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True}
+_OPTIONS: Any = {"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True}
 
 
 def exp(x: Any) -> Any:

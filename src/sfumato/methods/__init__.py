@@ -1,10 +1,14 @@
 """The published methods, and the table of their names."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from sfumato.errors import InputError
-from sfumato.methods.base import Method, Segmentation
+from sfumato.methods.base import Method, Segmentation, run_warnings
 from sfumato.methods.center_free import CenterFreeFCM
 from sfumato.methods.chaira import ChairaIFCM
 from sfumato.methods.csfcm import CSFCM
@@ -21,7 +25,15 @@ from sfumato.methods.ptfecm import PTFECM
 from sfumato.methods.sfcm import SFCM
 from sfumato.methods.upca import UPCA
 
-__all__ = ["METHODS", "Method", "PointMethod", "Segmentation", "make_method"]
+__all__ = [
+    "METHODS",
+    "Method",
+    "PointMethod",
+    "Segmentation",
+    "make_method",
+    "run_warnings",
+    "segment",
+]
 
 _FOR_TABLES_TOO = (FCM, IFCM, ChairaIFCM, KFCM, FEC, KFEC, KIFECM, UPCA, PTFECM)
 _FOR_IMAGES = (SFCM, CSFCM, FRFCM, CenterFreeFCM, IFCMMS)
@@ -36,3 +48,36 @@ def make_method(name: str, /, **parameters: Any) -> Method:
     if unknown := parameters.keys() - known:
         raise InputError(f"{name} has no parameter {min(unknown)!r}; it has {', '.join(known)}")
     return kind(**parameters)
+
+
+def segment(
+    array: ArrayLike,
+    n_classes: int,
+    method: str = "ifcm-ms",
+    mask: ArrayLike | None = None,
+    spacing: Sequence[float] | None = None,
+    **parameters: Any,
+) -> Segmentation:
+    """Divide a 2-D or 3-D image into unnamed classes by one method's own equations.
+
+    Parameters
+    ----------
+    array : array of two or three dimensions
+    n_classes : int
+    method : str
+        A key of `METHODS`.
+    mask : array of the same shape, optional
+        Voxels to segment. By default all of them, so that a background takes one class.
+    spacing : one float for each axis, optional
+    **parameters
+        The method's own, such as ``m`` or ``max_iter``.
+
+    Examples
+    --------
+    >>> segment([[0, 0, 9], [0, 1, 8]], 2, method="fcm").labels.tolist()
+    [[1, 1, 2], [1, 1, 2]]
+    """
+    result = make_method(method, **parameters).segment(array, n_classes, mask, spacing)
+    for warning in run_warnings(result.run):
+        warnings.warn(warning, stacklevel=2)
+    return result

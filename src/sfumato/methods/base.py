@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from sfumato.engine.grid import Grid
 from sfumato.engine.loop import Run
-from sfumato.errors import InputError
+from sfumato.errors import InputError, MergedCentersWarning, SfumatoWarning
 from sfumato.methods.parameters import check_parameter
 
-_MOST_CLASSES = 255
+MOST_CLASSES = 255
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,27 @@ class Method(ABC):
     ) -> Partition: ...
 
 
+def run_warnings(run: Run) -> list[SfumatoWarning]:
+    """What a user must be told about a run."""
+    found: list[SfumatoWarning] = []
+    if run.merged:
+        softeners = ("m", "sigma2", "entropy_weight", "beta", "bandwidth")
+        names = " or ".join(name for name in softeners if name in run.settings)
+        found.append(
+            MergedCentersWarning(
+                f"Cluster centres merged, so the labels that divide them mean nothing. "
+                f"Use a smaller {names}, or fewer clusters."
+            )
+        )
+    if not run.converged and run.settings["tol"] > 0:
+        found.append(
+            SfumatoWarning(
+                f"The clustering had not settled after {run.n_iter} iterations; raise max_iter."
+            )
+        )
+    return found
+
+
 def _checked(
     image: np.ndarray, n_classes: int, mask: ArrayLike | None, spacing: Sequence[float] | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -138,10 +159,8 @@ def _checked(
         raise InputError(
             f"expected a 2-D or 3-D image of real numbers, got {image.dtype} of shape {image.shape}"
         )
-    if not isinstance(n_classes, int | np.integer) or not 2 <= n_classes <= _MOST_CLASSES:
-        raise InputError(
-            f"the number of classes must be from 2 to {_MOST_CLASSES}; got {n_classes}"
-        )
+    if not isinstance(n_classes, int | np.integer) or not 2 <= n_classes <= MOST_CLASSES:
+        raise InputError(f"the number of classes must be from 2 to {MOST_CLASSES}; got {n_classes}")
     inside = np.ones_like(image, bool) if mask is None else np.asarray(mask)
     if inside.shape != image.shape:
         raise InputError(f"the mask has shape {inside.shape} but the image has {image.shape}")

@@ -105,7 +105,7 @@ class PointMethod(Method):
         weights: np.ndarray | None = None,
         start: ArrayLike | None = None,
     ) -> Clustering:
-        """Cluster finite rows with positive weights. Clusters are ordered by their centres' sums."""
+        """Cluster finite rows with positive weights. Centres are ordered by their sums."""
         return self.fit_encoded(*self.encode(rows, weights), n_clusters, start)
 
     def fit_histogram(

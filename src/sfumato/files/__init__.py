@@ -1,0 +1,1 @@
+"""Reading scans and tables, and writing derivatives."""

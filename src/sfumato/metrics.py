@@ -1,0 +1,199 @@
+"""Measures of a fuzzy partition, and of a segmentation against the truth.
+
+Comparisons take ``(truth, result)``. A ratio with nothing to divide by is NaN, never a perfect
+score: Dice is NaN for two empty masks and 0 when just one is empty.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sfumato.engine.grid import bounding_box
+from sfumato.engine.loop import squared_gaps
+from sfumato.errors import InputError
+
+
+def _rows(memberships: ArrayLike) -> np.ndarray:
+    """One row for each point; rows of zeros, which lie outside a mask, are left out."""
+    rows = np.asarray(memberships)
+    sums = rows.sum(axis=-1)
+    if not ((sums == 0) | (np.abs(sums - 1) < 1e-3)).all():
+        raise InputError("memberships must sum to 1 along their last axis; normalise them first")
+    return rows[sums > 0].astype(float)
+
+
+def partition_coefficient(memberships: ArrayLike) -> float:
+    """The mean of sum u**2: from 1/c for a uniform partition to 1 for a crisp one."""
+    return float(np.square(_rows(memberships)).sum(axis=1).mean())
+
+
+def partition_entropy(memberships: ArrayLike) -> float:
+    """The mean of -sum u ln u: from 0 for a crisp partition to ln c for a uniform one."""
+    rows = _rows(memberships)
+    return float(0.0 - (rows * np.log(np.where(rows > 0, rows, 1))).sum(axis=1).mean())
+
+
+def xie_beni(data: ArrayLike, memberships: ArrayLike, centers: ArrayLike, m: float = 2) -> float:
+    """The mean of sum u**m d2, over the smallest squared gap between centres. Lower is better."""
+    pulls = np.asarray(memberships, float).T ** m
+    rows = np.asarray(data, float).reshape(pulls.shape[1], -1)
+    centers = np.asarray(centers, float).reshape(len(pulls), -1)
+    spread = sum(
+        pull @ np.square(rows - v).sum(axis=1) for pull, v in zip(pulls, centers, strict=True)
+    )
+    gap = squared_gaps(centers).min()
+    return float(spread / len(rows) / gap) if gap else np.inf
+
+
+def _pair(truth: ArrayLike, result: ArrayLike, dtype: type | None) -> tuple[np.ndarray, np.ndarray]:
+    first, second = np.asarray(truth, dtype), np.asarray(result, dtype)
+    if first.shape != second.shape:
+        raise InputError(f"the truth has shape {first.shape} but the result has {second.shape}")
+    return first, second
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else np.nan
+
+
+class _Counts(NamedTuple):
+    true: int
+    found: int
+    both: int
+    neither: int
+    total: int
+
+
+def _count(truth: ArrayLike, result: ArrayLike) -> _Counts:
+    truth, result = _pair(truth, result, bool)
+    true, found, both = (int(np.count_nonzero(mask)) for mask in (truth, result, truth & result))
+    return _Counts(true, found, both, truth.size - true - found + both, truth.size)
+
+
+def dice(truth: ArrayLike, result: ArrayLike) -> float:
+    """2 TP / (2 TP + FP + FN) of two masks."""
+    n = _count(truth, result)
+    return _ratio(2 * n.both, n.true + n.found)
+
+
+def jaccard(truth: ArrayLike, result: ArrayLike) -> float:
+    """TP / (TP + FP + FN)."""
+    n = _count(truth, result)
+    return _ratio(n.both, n.true + n.found - n.both)
+
+
+def false_positive_ratio(truth: ArrayLike, result: ArrayLike) -> float:
+    """FP over the size of the true class, as the KIFECM authors define it. It can exceed 1."""
+    n = _count(truth, result)
+    return _ratio(n.found - n.both, n.true)
+
+
+def false_negative_ratio(truth: ArrayLike, result: ArrayLike) -> float:
+    """FN over the size of the true class."""
+    return 1 - recall(truth, result)
+
+
+def accuracy(truth: ArrayLike, result: ArrayLike) -> float:
+    """(TP + TN) over all voxels."""
+    n = _count(truth, result)
+    return _ratio(n.both + n.neither, n.total)
+
+
+def precision(truth: ArrayLike, result: ArrayLike) -> float:
+    """TP / (TP + FP)."""
+    n = _count(truth, result)
+    return _ratio(n.both, n.found)
+
+
+def recall(truth: ArrayLike, result: ArrayLike) -> float:
+    """TP / (TP + FN)."""
+    n = _count(truth, result)
+    return _ratio(n.both, n.true)
+
+
+def specificity(truth: ArrayLike, result: ArrayLike) -> float:
+    """TN / (TN + FP)."""
+    n = _count(truth, result)
+    return _ratio(n.neither, n.total - n.true)
+
+
+def volume_error(truth: ArrayLike, result: ArrayLike) -> float:
+    """The result's volume less the true one, as a share of the true one."""
+    n = _count(truth, result)
+    return _ratio(n.found - n.true, n.true)
+
+
+def hausdorff95(
+    truth: ArrayLike, result: ArrayLike, spacing: Sequence[float] | None = None
+) -> float:
+    """The larger of the two directed 95th percentiles of distance between the masks' surfaces.
+
+    In the units of `spacing`. Infinite if just one mask is empty, and NaN if both are.
+    """
+    from scipy.ndimage import binary_erosion
+    from scipy.spatial import KDTree
+
+    truth, result = _pair(truth, result, bool)
+    if not (truth.any() and result.any()):
+        return np.inf if truth.any() or result.any() else np.nan
+    sizes = np.ones(truth.ndim) if spacing is None else np.asarray(spacing, float)
+    # A single slice has no upper and lower face.
+    flat = tuple(axis for axis, length in enumerate(truth.shape) if length == 1)
+    box = bounding_box(truth | result)
+    masks = (mask[box].squeeze(flat) for mask in (truth, result))
+    one, other = (np.argwhere(m & ~binary_erosion(m)) * np.delete(sizes, flat) for m in masks)
+    trips = (KDTree(b, balanced_tree=False).query(a)[0] for a, b in ((one, other), (other, one)))
+    return float(max(np.percentile(distances, 95) for distances in trips))
+
+
+def segmentation_accuracy(truth: ArrayLike, result: ArrayLike, background: int | None = 0) -> float:
+    """Average segmentation accuracy: the share of the truth's labelled points that agree.
+
+    Pass ``background=None`` where 0 is a class like any other, as in a table.
+    """
+    truth, result = _pair(truth, result, None)
+    labelled = truth != background
+    return precision(truth == result, labelled)
+
+
+def match_clusters(
+    truth: ArrayLike, result: ArrayLike, background: int | None = 0
+) -> dict[int, int]:
+    """Pair clusters with true classes one-to-one, for the largest total overlap.
+
+    Returns ``{cluster: class}``. Spare clusters and the background take no part.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    truth, result = _pair(truth, result, None)
+    labelled = (truth != background) & (result != background)
+    classes, rows = np.unique(truth[labelled], return_inverse=True)
+    clusters, columns = np.unique(result[labelled], return_inverse=True)
+    overlap = np.zeros((len(classes), len(clusters)), np.int64)
+    np.add.at(overlap, (rows, columns), 1)
+    rows, columns = linear_sum_assignment(overlap, maximize=True)
+    return dict(sorted(zip(clusters[columns].tolist(), classes[rows].tolist(), strict=True)))
+
+
+def relabel(result: ArrayLike, pairs: dict[int, int], spare: int = 0) -> np.ndarray:
+    """Rename clusters as `match_clusters` paired them; all else becomes `spare`."""
+    result = np.asarray(result)
+    renamed = np.full(result.shape, spare, np.int32)
+    for cluster, name in pairs.items():
+        renamed[result == cluster] = name
+    return renamed
+
+
+OVERLAP_MEASURES: tuple[Callable[[ArrayLike, ArrayLike], float], ...] = (
+    dice,
+    jaccard,
+    precision,
+    recall,
+    specificity,
+    accuracy,
+    false_positive_ratio,
+    false_negative_ratio,
+    volume_error,
+)

@@ -1,0 +1,1 @@
+"""From files to results and back: one module for each kind of job."""

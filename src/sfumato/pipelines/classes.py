@@ -1,0 +1,91 @@
+"""Unnamed classes of any image file."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sfumato.files.names import Product
+from sfumato.files.scans import Source
+from sfumato.files.writing import json_text, tsv_text
+from sfumato.methods import Segmentation, make_method
+from sfumato.pipelines.request import Request
+from sfumato.pipelines.result import Content, Result, gather_doubts
+from sfumato.reports.pictures import class_colours
+from sfumato.reports.scan_report import ScanReport
+
+
+@dataclass(frozen=True, repr=False)
+class ClassesResult(Result):
+    _found: Segmentation
+
+    @cached_property
+    def _colours(self) -> dict[str, str]:
+        colours = class_colours(len(self._found.centers))
+        return {f"class{number}": colour for number, colour in enumerate(colours, 1)}
+
+    @property
+    def description(self) -> str:
+        return f"{len(self._colours)} classes, dark to bright"
+
+    @cached_property
+    def volume_table(self) -> list[dict[str, Any]]:  # type: ignore[override]
+        counts = np.bincount(self._found.labels.ravel(), minlength=len(self._colours) + 1)[1:]
+        return [
+            {
+                "name": name,
+                "volume_ml": count * self.scan.voxel_ml,
+                "voxels": count,
+                "center": center,
+            }
+            for name, count, center in zip(
+                self._colours, counts.tolist(), self._found.centers.tolist(), strict=True
+            )
+        ]
+
+    def _files(self, extras: Collection[str]) -> dict[Product, Content]:
+        lookup = [(index, *named) for index, named in enumerate(self._colours.items(), 1)]
+        files: dict[str, Content] = {
+            "dseg.nii.gz": self.scan.image_of(self._found.labels),
+            "dseg.tsv": tsv_text(["index", "name", "color"], lookup),
+            "probseg.nii.gz": self.scan.image_of(self._found.memberships),
+            "probseg.json": json_text({"LabelMap": list(self._colours)}),
+        }
+        return {Product(ending, desc="classes"): content for ending, content in files.items()}
+
+    def drawing(self) -> ScanReport:
+        labels, inside = self._found.labels, self._found.labels > 0
+        best = second = np.zeros(labels.shape, np.float32)
+        for membership in np.moveaxis(self._found.memberships, -1, 0):
+            best, second = (
+                np.maximum(best, membership),
+                np.maximum(second, np.minimum(best, membership)),
+            )
+        return ScanReport(self.scan, inside, labels, self._colours, (1 - best + second) * inside)
+
+
+def classes_request(
+    image: Source,
+    n_classes: int,
+    mask: Source | None,
+    method: str,
+    series: str | None,
+    **parameters: Any,
+) -> Request:
+    options = {"n_classes": n_classes}
+    return Request(
+        "segment", image, series, make_method(method, **parameters), {"mask": mask}, options
+    )
+
+
+def run_classes(request: Request) -> ClassesResult:
+    scan = request.read()
+    mask, finite = scan.read_mask(request.aligned["mask"]), np.isfinite(scan.data)
+    lost = np.count_nonzero(~finite if mask is None else mask & ~finite)
+    usable = finite if mask is None else mask & finite
+    found = request.method.segment(scan.data, request.options["n_classes"], usable, scan.spacing)
+    left_out = [f"{lost} voxels are NaN or infinite and were left out."] if lost else []
+    doubts = gather_doubts(found.run, scan.doubts, left_out)
+    return ClassesResult(request, scan, found.run, {}, doubts, found)

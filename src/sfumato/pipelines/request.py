@@ -1,0 +1,102 @@
+"""One job as the user asked for it, and the digests that tell it apart from others."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sfumato._version import __version__
+from sfumato.files.derivatives import Destination
+from sfumato.files.formats import companions, reading
+from sfumato.files.names import Product, Stem
+from sfumato.files.scans import Scan, Source, read_scan
+from sfumato.methods import Method
+
+SIDECARS = {
+    "tissue": Product("dseg.json"),
+    "tumor": Product("mask.json", label="tumor"),
+    "segment": Product("dseg.json", desc="classes"),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """`aligned` holds masks and further contrasts by role, None where there is none."""
+
+    pipeline: str
+    scan: Source
+    series: str | None
+    method: Method
+    aligned: Mapping[str, Source | np.ndarray | None]
+    options: Mapping[str, Any]
+
+    @cached_property
+    def path(self) -> Path:
+        given = self.scan if isinstance(self.scan, str | os.PathLike) else self.scan.get_filename()
+        return Path(os.path.abspath(given or "scan"))  # noqa: PTH100 (a link keeps its own name)
+
+    @cached_property
+    def stem(self) -> Stem:
+        return Stem.of(self.path)
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        sources = {"scan": self.scan, **self.aligned}
+        return {role: _digest(source) for role, source in sources.items() if source is not None}
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two requests exactly when they must give the same result."""
+        parts = [__version__, self.series, self.method.settings(), self.options, self.digests]
+        return _hash(json.dumps(parts, sort_keys=True, default=str))
+
+    def destination(self, folder: Path, first_number: int = 1) -> Destination:
+        content = self.digests["scan"]
+        content = content if self.series is None else _hash(f"{content} {self.series}")
+        on_disk = isinstance(self.scan, str | os.PathLike)
+        location = _hash(f"{self.path} {self.series}") if on_disk else content
+        return Destination(
+            folder, self.stem, SIDECARS[self.pipeline], location, content, first_number
+        )
+
+    def has_sidecar_in(self, folder: Path, first_number: int) -> bool:
+        names = (self.stem.name(SIDECARS[self.pipeline], n) for n in range(1, first_number + 2))
+        return any((folder / name).exists() for name in names)
+
+    def read(self) -> Scan:
+        scan = read_scan(self.scan, self.series)
+        _ = self.digests  # of the inputs as they are now, not as they may be when results are saved
+        return scan
+
+    def read_contrasts(self, scan: Scan, *roles: str) -> dict[str, np.ndarray]:
+        sources = {role: self.aligned[role] for role in roles}
+        return {
+            role: scan.read_aligned(source, f"{role.upper()} scan")
+            for role, source in sources.items()
+            if source is not None
+        }
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def _digest(source: Source | np.ndarray) -> str:
+    digest = hashlib.sha256()
+    if isinstance(source, str | os.PathLike):
+        with reading(str(source)):
+            for path in companions(Path(source)):
+                with path.open("rb") as stream:
+                    hashlib.file_digest(stream, lambda: digest)
+        return digest.hexdigest()
+    arrays = [source] if isinstance(source, np.ndarray) else [source.dataobj, source.affine]
+    for array in map(np.asanyarray, arrays):
+        digest.update(repr((array.shape, array.dtype, array.strides)).encode())
+        digest.update(array.ravel(order="K").tobytes())
+    return digest.hexdigest()

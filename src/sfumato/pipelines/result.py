@@ -1,0 +1,144 @@
+"""What every result can do: describe itself and be saved."""
+
+import os
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+
+from sfumato._version import __version__
+from sfumato.engine.compiled import together
+from sfumato.engine.loop import Run
+from sfumato.errors import InputError, SfumatoWarning
+from sfumato.files.names import Product
+from sfumato.files.scans import Scan
+from sfumato.files.writing import nifti_bytes, tsv_text
+from sfumato.methods import run_warnings
+from sfumato.pipelines.request import Request
+from sfumato.reports.pictures import encoded
+from sfumato.reports.scan_report import ScanReport
+
+Content = nib.Nifti1Image | bytes | str
+# Outside this range a header's length unit is surely wrong.
+_VOXEL_MM = (0.02, 20.0)
+
+
+@dataclass(frozen=True, repr=False)
+class Result(ABC):
+    """A segmented scan. Its images lie on the input's grid.
+
+    Attributes
+    ----------
+    run : Run or None
+        Iterations, convergence and settings of the clustering step.
+    details : dict
+        What was measured on the way.
+    doubts : tuple of str
+        Reasons to check the result, as sentences.
+    """
+
+    request: Request
+    scan: Scan
+    run: Run | None
+    details: Mapping[str, Any]
+    doubts: tuple[str, ...]
+
+    @property
+    @abstractmethod
+    def description(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def volume_table(self) -> list[dict[str, Any]]:
+        """Rows with at least `name` and `volume_ml`."""
+
+    @abstractmethod
+    def _files(self, extras: Collection[str]) -> dict[Product, Content]: ...
+
+    @abstractmethod
+    def drawing(self) -> ScanReport: ...
+
+    def __repr__(self) -> str:
+        volumes = ", ".join(f"{row['name']} {row['volume_ml']:.1f} mL" for row in self.volume_table)
+        return f"<{type(self).__name__} of {self.request.path.name}: {volumes}>"
+
+    def warn(self) -> None:
+        for doubt in self.doubts:
+            warnings.warn(doubt, SfumatoWarning, stacklevel=3)
+
+    def record(self, extras: Collection[str]) -> dict[str, Any]:
+        """The content of the JSON sidecar."""
+        request, run = self.request, self.run
+        convergence = run and {
+            "converged": run.converged,
+            "iterations": run.n_iter,
+            "centers_merged": run.merged,
+            "objective_history": run.objective.tolist(),
+        }
+        given = {role: source is not None for role, source in request.aligned.items()}
+        return {
+            "Description": self.description,
+            "GeneratedBy": [{"Name": "sfumato", "Version": __version__}],
+            "Input": {"Name": request.path.name, "Series": request.series},
+            "Settings": {
+                **(run.settings if run else request.method.settings()),
+                **request.options,
+                **given,
+            },
+            "Convergence": convergence or {},
+            "Volumes": self.volume_table,
+            "Details": dict(self.details),
+            "Doubts": list(self.doubts),
+            "Extras": sorted(extras),
+            "Fingerprint": request.fingerprint,
+        }
+
+    def write(
+        self, folder: str | os.PathLike[str], extras: Collection[str], first_number: int = 1
+    ) -> list[Path]:
+        """Write the usual files and the `extras` ("report", "bias", "mesh"); return their paths."""
+        record, table = self.record(extras), self.volume_table
+        desc = "classes" if self.request.pipeline == "segment" else self.request.pipeline
+        contents = self._files(extras)
+        contents[Product("volumes.tsv", desc=desc)] = tsv_text(
+            [*table[0]], [[*row.values()] for row in table]
+        )
+
+        def pictures() -> dict[Product, bytes | str]:
+            drawing = self.drawing()
+            return {
+                Product("overlay.png", desc=desc): encoded(drawing.overlay()),
+                Product("report.html", desc=desc): drawing.html(record),
+            }
+
+        def compressed() -> dict[Product, bytes | str]:
+            return {
+                product: nifti_bytes(content) if isinstance(content, nib.Nifti1Image) else content
+                for product, content in contents.items()
+            }
+
+        data, drawn = together(compressed, pictures if "report" in extras else dict)
+        return self.request.destination(Path(folder), first_number).write(record, data | drawn)
+
+
+def gather_doubts(run: Run | None, *groups: Collection[str]) -> tuple[str, ...]:
+    of_run = map(str, run_warnings(run) if run else ())
+    return tuple(dict.fromkeys([*(doubt for group in groups for doubt in group), *of_run]))
+
+
+def check_voxel_size(scan: Scan) -> None:
+    sizes = np.array(scan.spacing)[np.array(scan.data.shape) > 1]
+    if not ((sizes >= _VOXEL_MM[0]) & (sizes <= _VOXEL_MM[1])).all():
+        raise InputError(
+            f"{scan.name} has {scan.describe_grid()}, which is no brain scan's voxel size; "
+            "correct the length unit in its header"
+        )
+
+
+def chosen(**extras: bool) -> set[str]:
+    return {name for name, wanted in extras.items() if wanted}

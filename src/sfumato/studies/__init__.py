@@ -1,0 +1,1 @@
+"""Many scans: one runner, BIDS datasets and their summaries."""
