@@ -60,6 +60,11 @@ def score(case, method=DEFAULT, **options):
     return dice(segment(case, method, **options), case.truth)
 
 
+def score_from_point(case):
+    point = np.random.default_rng(0).choice(np.argwhere(case.truth & case.brain))
+    return score(case, point=tuple(point))
+
+
 def changed(case, **fields):
     return SimpleNamespace(**{**vars(case), **fields})
 
@@ -105,29 +110,36 @@ def one_slice(case, k):
     return changed(case, **{name: vars(case)[name][:, :, k : k + 1].copy() for name in names})
 
 
-def mirrored_healthy_side(case):
-    """The hemisphere with less tumor and its mirror image, or None if it holds over 0.1 mL."""
+def healthy_side(case, mirrored):
+    """The hemisphere with less tumor, alone or with its mirror image; None if it has 0.1 mL."""
     middle = round(ndimage.center_of_mass(case.brain)[0])
     sides = (np.s_[:middle], np.s_[: middle - 1 : -1])
     side = min(sides, key=lambda side: case.truth[side].sum())
     if case.truth[side].sum() * np.prod(case.spacing) > 100:
         return None
     flair, brain = (np.concatenate([v[side], v[side][::-1]]) for v in (case.flair, case.brain))
+    if not mirrored:
+        brain[len(brain) // 2 :] = False
     return changed(case, flair=flair, brain=brain)
 
 
 def with_balls(case, brightness, count=20):
-    """One case for each of `count` random places in solid tissue, with a 1 mL lesion there."""
+    """One case for each of `count` random places in solid tissue, with a 1 mL lesion there.
+
+    The lesion has `brightness` times the brain's median, 5% noise and an edge 2 mm wide.
+    """
+    rng = np.random.default_rng(0)
     level = np.median(case.flair[case.brain])
     solid = case.brain & (ndimage.median_filter(case.flair, 3) > level / 2)
     places = np.argwhere(ndimage.distance_transform_edt(solid, case.spacing) > ONE_ML_RADIUS)
+    lesion = level * rng.normal(brightness, 0.05, case.flair.shape)
     axes = np.indices(case.flair.shape, sparse=True)
-    for place in np.random.default_rng(0).choice(places, count):
+    for place in rng.choice(places, count):
         offsets = zip(axes, place, case.spacing, strict=True)
-        ball = sum(((axis - at) * size) ** 2 for axis, at, size in offsets) <= ONE_ML_RADIUS**2
-        yield changed(
-            case, flair=case.flair * np.where(ball, np.float32(brightness), 1), truth=ball
-        )
+        radius = np.sqrt(sum(((axis - at) * size) ** 2 for axis, at, size in offsets))
+        share = (0.5 + (ONE_ML_RADIUS - radius) / 2).clip(0, 1)
+        flair = (share * lesion + (1 - share) * case.flair).astype(np.float32)
+        yield changed(case, flair=flair, truth=share >= 0.5)
 
 
 def summary(name, scores):
@@ -153,6 +165,7 @@ def patients(cases, healthy):
             summary("FLAIR alone", scores.values()),
             summary("BRATS 2012 patients", (scores[name] for name in old)),
             summary("The other patients", (scores[name] for name in scores if name not in old)),
+            summary("With a point at random in the tumor", map(score_from_point, cases)),
             summary("2% salt-and-pepper noise", (score(with_impulses(case)) for case in cases)),
             summary("10% Rician noise", (score(with_noise(case, 0.1)) for case in cases)),
             summary("A further 40% bias field", (score(with_field(case, 0.4)) for case in cases)),
@@ -194,13 +207,12 @@ def detection(cases, healthy):
         "With bias fields of 20, 40 and 60%": [with_field(healthy, s) for s in (0.2, 0.4, 0.6)],
         "In slices of 3, 4, 5 and 6 mm": [in_thick_slices(healthy, n) for n in (3, 4, 5, 6)],
         "Each axial slice alone": [one_slice(healthy, k) for k in filled],
-        "Patients' tumor-free hemispheres, mirrored": filter(
-            None, map(mirrored_healthy_side, cases)
-        ),
+        "Patients' tumor-free hemispheres, alone": [healthy_side(c, False) for c in cases],
+        "Those hemispheres, mirrored": [healthy_side(c, True) for c in cases],
     }
     rows = []
     for name, group in groups.items():
-        volumes = [segment(case).sum() * np.prod(case.spacing) / 1000 for case in group]
+        volumes = [segment(case).sum() * np.prod(case.spacing) / 1000 for case in group if case]
         rows.append((name, len(volumes), volumes.count(0), f"{max(volumes):.1f}"))
     print(markdown(["Without tumor", "Scans", "Empty", "Largest mask, mL"], rows), end="\n\n")
     rows = []

@@ -11,6 +11,8 @@ from sfumato.brain.resampling import smooth_within
 
 # Grey and white matter differ by more than this on any FLAIR, however clean.
 _LEAST_SPREAD = 0.06
+# A large lesion inflates the spread, so the first round assumes this one.
+USUAL_SPREAD = 0.1
 # Regions that stay this many spreads too bright after a 4 mm blur are kept out of every fit.
 _SUSPECT_SPREADS = 2.5
 _SUSPECT_BLUR_MM = 4.0
@@ -53,8 +55,8 @@ def measure_contrast(image: np.ndarray, brain: np.ndarray) -> Contrast:
     """
     # Fluid is dark on FLAIR and is no part of the tissue that a lesion is compared with.
     tissue = image >= np.median(image[image > 0]) / 2
-    level, spread = _densest_half(image[tissue])
-    baseline = np.full(image.shape, level, np.float32)
+    baseline = np.full(image.shape, _commonest(image[tissue]), np.float32)
+    spread = USUAL_SPREAD
     blurred = smooth_within(image, brain, _SUSPECT_BLUR_MM / STEP_MM)
     for _ in range(_ROUNDS):
         suspect = brain & (blurred > baseline * (1 + _SUSPECT_SPREADS * spread))
@@ -102,10 +104,8 @@ def _middle_and_spread(values: np.ndarray) -> tuple[float, float]:
     return float(middle), max(float(upper / middle - 1), _LEAST_SPREAD)
 
 
-def _densest_half(values: np.ndarray) -> tuple[float, float]:
-    """Level and spread from the shortest range that holds half the values; a lesion is outside."""
+def _commonest(values: np.ndarray) -> float:
+    """The middle of the shortest range that holds a third of the values; a lesion is outside it."""
     values = np.sort(values)
-    half = len(values) // 2
-    first = np.argmin(values[half:] - values[: len(values) - half])
-    level = float(values[first + half // 2])
-    return level, max(float(values[first + half] - values[first]) / 1.35 / level, _LEAST_SPREAD)
+    third = len(values) // 3
+    return float(values[np.argmin(values[third:] - values[: len(values) - third]) + third // 2])

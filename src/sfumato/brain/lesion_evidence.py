@@ -16,16 +16,16 @@ from sfumato.brain.lesion_seeds import LESION_SPREADS, Seeds, thick_part
 
 OTHER_CONTRASTS = ("t1", "t1ce", "t2")
 
-# Likeness reaches 1 at `_CEILING` spreads for a lesion whose bright part is at `_TYPICAL_PEAK`.
+# Likeness reaches 1 at this many spreads, which puts the edge just above normal grey matter.
 _CEILING = 4.2
+# A lesion brighter than is typical has a brighter edge, though far less than in proportion.
 _TYPICAL_PEAK = 7.0
-# A brighter lesion has a brighter edge, but its oedema fades into normal tissue all the same.
 _PEAK_POWER = 0.4
 _NEARBY_MM = 8.0
 
 # How far likeness moves up, and down, towards what another contrast says. Grey matter is dark on
 # T1 and oedema does not enhance, so only T2 can speak against a lesion.
-_TRUST = {"t1": (0.2, 0.0), "t1ce": (1.0, 0.0), "t2": (0.5, 0.2)}
+_TRUST = {"t1": (0.4, 0.0), "t1ce": (1.0, 0.0), "t2": (0.5, 0.2)}
 _STRONGEST_VOTE = 1.5
 # Spreads from normal tissue at which a vote is 0 and 1: darkness on T1, and enhancement.
 _SCALES = {"t1": (-1.0, -3.0), "t1ce": (1.5, 4.0)}
@@ -43,8 +43,8 @@ def lesion_likeness(contrast: Contrast, seeds: Seeds, others: Mapping[str, np.nd
     overall = float(np.quantile(seeds.brightness[seeds.mask], 0.9))
     nearby = ndimage.maximum_filter(seeds.brightness, 2 * round(_NEARBY_MM / STEP_MM) + 1)
     nearby = ndimage.uniform_filter(nearby, 2 * round(_NEARBY_MM / STEP_MM) - 1)
-    peak = np.sqrt(overall * nearby.clip(min(LESION_SPREADS, overall)))
-    ceiling = _CEILING * (peak / _TYPICAL_PEAK) ** _PEAK_POWER
+    peak = np.sqrt(overall * nearby.clip(LESION_SPREADS))
+    ceiling = min(_CEILING, overall) * (peak / _TYPICAL_PEAK).clip(1) ** _PEAK_POWER
     offset = -1 / (contrast.spread * ceiling)
     gain = -offset / contrast.baseline
 

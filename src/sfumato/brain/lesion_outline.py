@@ -11,6 +11,7 @@ from sfumato.brain.lesion_seeds import parts_touching
 from sfumato.brain.morphology import Window, dilate, erode, spread
 from sfumato.engine.grid import bounding_box
 from sfumato.engine.loop import Run
+from sfumato.errors import InputError
 from sfumato.methods import Method
 
 # Faint oedema reaches this far from the clear part of a lesion.
@@ -49,10 +50,10 @@ def outline_lesion(
     band = on_voxels(around) & ~core
     gain, offset = (scan.cubes.to_scan(part, window) for part in likeness)
     image = (gain * scan.image[window] + offset).clip(0, 1)
-    if band.any() and np.ptp(image[band]) > 0:
+    try:
         classes = method.segment(image, 2, band, spacing, start=(0.1, 0.9))
         bright, run = classes.memberships[..., 1], classes.run
-    else:
+    except InputError:  # The method sees one class: FRFCM, for one, levels small lesions away.
         bright, run = image * band, None
     bright = np.maximum(bright, core)
     chosen = bright >= 0.5

@@ -8,6 +8,8 @@ from sfumato.errors import InputError
 
 # The search runs on cubes of this size: finer than any tumor, and as fine as most FLAIR scans.
 STEP_MM = 2.0
+# A phantom or an animal's brain that is fewer cubes long gets smaller ones, as if magnified.
+_FEWEST_CUBES = 30
 _SAMPLES = 50_000
 
 
@@ -28,16 +30,16 @@ class CubedScan:
         self._shape = flair.shape
         self.box = bounding_box(mask)
         self.inside = mask[self.box]
-        self.cubes = CubicGrid(self.inside.shape, spacing, STEP_MM)
+        length = max(np.multiply(self.inside.shape, spacing))
+        step = min(STEP_MM, max(length / _FEWEST_CUBES, min(spacing)))
+        self.cubes = CubicGrid(self.inside.shape, spacing, step)
         self._voxels = Grid(self.inside, spacing)
         self._cover = self.cubes.from_scan(self.inside)
         self.brain = self._cover >= 0.5
         self.image = self._cleaned(flair, "FLAIR")
         self.coarse = self._averaged(self.image)
         if not self.coarse.any():
-            raise InputError(
-                f"the mask holds no tissue {STEP_MM:g} mm across; check the mask and the voxel size"
-            )
+            raise InputError("the mask holds no solid tissue; check the mask and the voxel size")
 
     def on_cubes(self, other: np.ndarray, name: str) -> np.ndarray:
         """A co-registered scan, treated like the FLAIR. It is 0 where it has no data."""

@@ -8,22 +8,25 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from sfumato.brain.lesion_contrast import Contrast
+from sfumato.brain.lesion_contrast import USUAL_SPREAD, Contrast
 from sfumato.brain.lesion_scan import STEP_MM
-from sfumato.brain.morphology import dilate, erode, neighbor_pairs
+from sfumato.brain.morphology import dilate, erode, fill_holes, neighbor_pairs
 
-# The rule for "no tumor". Normal grey matter stays below both limits where it is 10 mm thick.
+# The rule for "no tumor". Normal grey matter stays below this where it is 10 mm thick.
 LESION_SPREADS = 3.0
-_LESION_RISE = 0.3
 # Thinner structures, such as the caps of the ventricles, get brighter than that without disease.
 _THIN_DISCOUNT = 0.4
 # Fat, dura and vessels that stripping left lie in this outer share of the brain's length.
 _RIM_SHARE = 0.05
 # Beside a clear lesion, a further focus needs this much evidence.
 CLEAR_SPREADS = 4.0
+# Short of that, a region is anatomy if the other hemisphere has one nearly as bright.
+_TWIN_SHARE = 0.7
+_TWIN_SLACK_MM = 4.0
+_NARROWEST_BRAIN_MM = 70.0
 # A seed is what surrounds the evidence above this level, or above this share of a faint peak.
 _SEED_SPREADS = 3.5
-_SEED_SHARE = 0.6
+_SEED_SHARE = 0.75
 # A point vouches for a fainter lesion, and may lie in a dark core some way from the bright part.
 _POINTED_SPREADS = 1.5
 _POINT_SLACK_MM = 4.0
@@ -53,15 +56,16 @@ def find_seeds(
     contrast: Contrast, brain: np.ndarray, point: tuple[int, ...] | None = None
 ) -> Seeds:
     """Seed every focus, or only the one at `point`, which is in indices of the cubes."""
-    thin = _extreme(contrast.excess, np.minimum, corners=False)
+    interior = _interior(brain)
+    excess = _with_cores_lit(contrast.excess, interior)
+    thin = _extreme(excess, np.minimum, corners=False)
     thick = _extreme(thin, np.minimum, corners=False)
-    evidence = np.maximum(thick, _THIN_DISCOUNT * thin) * _interior(brain)
-    evidence *= min(1, LESION_SPREADS * contrast.spread / _LESION_RISE)
+    evidence = np.maximum(thick, _THIN_DISCOUNT * thin) * interior
+    evidence *= min(1, contrast.spread / USUAL_SPREAD)  # an even scan must not lower the bar
+    evidence[(evidence < CLEAR_SPREADS) & _has_twin(evidence, brain)] = 0
     strongest = float(evidence.max())
     sure = evidence >= np.clip(_SEED_SHARE * strongest, LESION_SPREADS, CLEAR_SPREADS)
-    brightness = np.maximum(
-        thick_part(contrast.excess), _extreme(thin * sure, np.maximum, corners=False)
-    )
+    brightness = np.maximum(thick_part(excess), _extreme(thin * sure, np.maximum, corners=False))
     if point is not None:
         sure = _pointed_at(brightness, point)
     if not sure.any():
@@ -91,12 +95,33 @@ def _extreme(image: np.ndarray, pick: np.ufunc, corners: bool = True) -> np.ndar
     return result
 
 
+def _with_cores_lit(excess: np.ndarray, interior: np.ndarray) -> np.ndarray:
+    """A shell of lesion may be thin, but together with the dark core that it seals it is a mass."""
+    bright = (excess > LESION_SPREADS) & interior
+    mass = fill_holes(bright) & interior
+    if np.count_nonzero(mass) > np.count_nonzero(interior) / 2:  # the shell is the scalp
+        return excess
+    return np.where(mass & dilate(mass & ~bright, 1.5), excess.clip(CLEAR_SPREADS), excess)
+
+
 def _interior(brain: np.ndarray) -> np.ndarray:
     """The brain without its rim. The faces of a slice or a thin slab are cuts and have none."""
     depth = min(_RIM_SHARE * max(brain.shape), 10)
     margins = [int(size > 8 * depth) for size in brain.shape]
-    inner = erode(np.pad(brain, [(margin, margin) for margin in margins]), depth)
+    inner = erode(np.pad(fill_holes(brain), [(margin, margin) for margin in margins]), depth)
     return inner[tuple(slice(m, m + size) for m, size in zip(margins, brain.shape, strict=True))]
+
+
+def _has_twin(evidence: np.ndarray, brain: np.ndarray) -> np.ndarray:
+    """Where the mirror image across the brain's middle holds similar evidence."""
+    if len(brain) * STEP_MM < _NARROWEST_BRAIN_MM:
+        return np.zeros_like(brain)
+    sides = np.arange(len(brain))
+    middle = np.average(sides, weights=brain.sum(axis=(1, 2)))
+    mirrored = evidence.take(round(2 * middle) - sides, axis=0, mode="clip")
+    for _ in range(round(_TWIN_SLACK_MM / STEP_MM)):
+        mirrored = _extreme(mirrored, np.maximum)
+    return mirrored > _TWIN_SHARE * evidence
 
 
 def _pointed_at(brightness: np.ndarray, point: tuple[int, ...]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Moving maps between a scan's grid and a coarser one of cubic voxels."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from scipy import ndimage
@@ -45,12 +46,13 @@ def _resample_axis(image: np.ndarray, axis: int, targets: np.ndarray, ratio: flo
     low = (targets + 0.5) * ratio - width / 2
     sources = np.floor(low) + np.arange(np.ceil(width) + 1)[:, None]
     shares = (np.minimum(sources + 1, low + width) - np.maximum(sources, low)).clip(0) / width
-    return sum(
+    parts = (
         image.take(source.astype(np.intp), axis, mode="clip")
         * share.astype(np.float32).reshape(-1, *[1] * (2 - axis))
         for source, share in zip(sources, shares, strict=True)
         if share.any()
     )
+    return reduce(np.add, parts)
 
 
 def smooth_within(image: np.ndarray, mask: np.ndarray, sigma: float) -> np.ndarray:

@@ -9,10 +9,11 @@ import numpy as np
 
 from sfumato.brain.foci import Focus, measure_foci
 from sfumato.brain.lesion_contrast import measure_contrast
+from sfumato.brain.lesion_doubts import lesion_doubts
 from sfumato.brain.lesion_evidence import OTHER_CONTRASTS, lesion_likeness
 from sfumato.brain.lesion_outline import outline_lesion
 from sfumato.brain.lesion_scan import CubedScan
-from sfumato.brain.lesion_seeds import CLEAR_SPREADS, LESION_SPREADS, Seeds, find_seeds
+from sfumato.brain.lesion_seeds import LESION_SPREADS, find_seeds
 from sfumato.engine.loop import Run
 from sfumato.errors import InputError
 from sfumato.methods import Method
@@ -20,9 +21,6 @@ from sfumato.methods import Method
 __all__ = ["Focus", "TumorMaps", "find_tumor"]
 
 _PLAIN_CLASSES = 4
-_NEAR_MISS = 0.9
-# With more of the brain abnormal than this, its normal level is hard to tell.
-_LARGEST_SHARE = 0.35
 
 
 @dataclass(frozen=True)
@@ -130,7 +128,9 @@ def find_tumor(
         "lesion_evidence_needed": LESION_SPREADS,
         "bias_field_range": [float(gain[scan.brain].min()), float(gain[scan.brain].max())],
     }
-    doubts = _doubts(scan, seeds, np.count_nonzero(found), point is not None)
+    doubts = lesion_doubts(scan, contrast, seeds, int(np.count_nonzero(found)), point is not None)
+    if seeds.mask.any() and run is None:
+        doubts += (f"{method.name} saw only one class at the edge, so a fixed level was used.",)
     bias_field = partial(scan.on_whole_grid, gain)
     return TumorMaps(found, membership, foci, run, details, doubts, bias_field)
 
@@ -177,22 +177,3 @@ def _brightest_class(
     no_field = partial(np.ones, flair.shape, np.float32)
     foci = measure_foci(found, spacing)
     return TumorMaps(found, membership, foci, classes.run, details, (doubt,), no_field)
-
-
-def _doubts(scan: CubedScan, seeds: Seeds, n_voxels: int, pointed: bool) -> tuple[str, ...]:
-    doubts = []
-    if pointed and not n_voxels:
-        doubts.append("Nothing near the point is brighter than normal tissue; check the point.")
-    elif not n_voxels and seeds.evidence >= _NEAR_MISS * LESION_SPREADS:
-        doubts.append(
-            "One region is almost bright enough to count as a lesion. If you see one, mark it "
-            "with --point."
-        )
-    elif n_voxels and seeds.evidence < CLEAR_SPREADS:
-        doubts.append("The lesion is faint or small, and may be normal tissue or an artefact.")
-    if n_voxels > _LARGEST_SHARE * np.count_nonzero(scan.inside):
-        doubts.append(
-            "The lesion fills more than a third of the brain, which leaves little normal tissue "
-            "to compare it with. Check the outline."
-        )
-    return tuple(doubts)
