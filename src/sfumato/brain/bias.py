@@ -32,7 +32,7 @@ _SHARPENING_ROUNDS = 8
 # The penalty is this times the logarithm of the field's energy plus that of a mild field. It is
 # stiff until the histogram gives clear evidence of a finer field, and then gives way.
 _STIFFNESS = 0.12
-_MILD_ENERGY = 0.025
+_MILD_ENERGY = 0.008
 _BANDWIDTH = 0.013
 _BIN = _BANDWIDTH / 4
 _OUTLIER_DENSITY = 0.02
@@ -87,7 +87,7 @@ class _Fit:
         self.values, self.roughness = values, roughness
         self.middle = max(float(np.median(values)), 0.1)
         self.zero = _USUAL_ZERO
-        self.coefficients = np.zeros(len(energy))
+        self.coefficients: np.ndarray = np.zeros(len(energy))
 
     @property
     def height(self) -> float:
@@ -107,10 +107,13 @@ class _Fit:
         signal = self.signal(self.zero)
         logs = self.lattice.place(self.height * np.log(signal))
         flat = self.lattice.place(flatness(self.roughness / signal))
+        # Across a longer step, as between thick slices, a difference is more likely anatomy.
+        lengths = self.lattice.steps * self.lattice.spacing
+        trust = (lengths.min() / lengths) ** 2
         pairs = [
             (
                 np.diff(logs, axis=axis),
-                np.minimum(np.delete(flat, 0, axis), np.delete(flat, -1, axis)),
+                trust[axis] * np.minimum(np.delete(flat, 0, axis), np.delete(flat, -1, axis)),
                 [np.diff(t, axis=0) if a == axis else t for a, t in enumerate(self.tables)],
             )
             for axis in range(3)
@@ -119,7 +122,7 @@ class _Fit:
         # The slopes say nothing of the constant, which any penalty then holds at 0.
         penalty = _SLOPE_STIFFNESS * np.where(self.energy > 0, self.energy, 1)
         for _ in range(_SLOPE_ROUNDS):
-            matrix, target, total = np.diag(0 * penalty), np.zeros_like(penalty), 1e-9
+            matrix, target, total = np.zeros((len(penalty),) * 2), np.zeros_like(penalty), 1e-9
             for steps, pair_flatness, tables in pairs:
                 misfit = (steps - evaluate(self.coefficients, tables)) / _EDGE
                 weights = pair_flatness / (1 + misfit**2) ** 2

@@ -15,18 +15,16 @@ from sfumato.methods import Method, PointMethod
 # therefore sees intensities only this many of the smaller gaps away from the middle class.
 _WINDOW = 1.5
 _LEAST_VARIANCE = 1e-4
+_TABLE = 1024
 
 
 @dataclass(frozen=True)
 class Classes:
-    """Each cluster's level where it is pure, and a way to get the memberships of every voxel.
-
-    `memberships` gives an array of shape (*image.shape, 3), dark to bright.
-    """
+    """Each cluster's level where it is pure, dark to bright, and a way to map the hesitation."""
 
     levels: np.ndarray
     run: Run
-    memberships: Callable[[], np.ndarray]
+    hesitation: Callable[[], np.ndarray]
 
 
 def find_classes(channel: Channel, contrast: str, method: Method) -> Classes:
@@ -41,21 +39,30 @@ def find_classes(channel: Channel, contrast: str, method: Method) -> Classes:
         fit = method.fit(values.clip(*window)[:, None], 3, weights / weights.mean(), start)
         run, sampled = fit.run, fit.assign(values.clip(*window)[:, None]).memberships.T
 
-        def memberships() -> np.ndarray:
-            maps = np.zeros((*image.shape, 3), np.float32)
-            maps[lattice.mask] = fit.assign(image[lattice.mask].clip(*window)[:, None]).memberships
-            return maps
+        def hesitation() -> np.ndarray:
+            low, high = window
+            table = hesitation_of(fit.assign(np.linspace(low, high, _TABLE)[:, None]).memberships)
+            position = (image - low) * ((_TABLE - 1) / (high - low)) + 0.5
+            return table.astype(np.float32).take(position.astype(np.int32), mode="clip")
 
     else:
         found = method.segment(image.clip(*window), 3, lattice.mask, tuple(lattice.spacing), start)
         run = found.run
         sampled = np.stack([lattice.take(found.memberships[..., k]) for k in range(3)])
 
-        def memberships() -> np.ndarray:
-            return found.memberships
+        def hesitation() -> np.ndarray:
+            return hesitation_of(found.memberships)
 
     levels = np.array([weighted_median(values, w) for w in _purity(channel, sampled)])
-    return Classes(kept_apart(levels), run, memberships)
+    return Classes(kept_apart(levels), run, hesitation)
+
+
+def hesitation_of(memberships: np.ndarray) -> np.ndarray:
+    """One minus the lead of the largest of three memberships, on the last axis, over the second."""
+    a, b, c = np.moveaxis(memberships, -1, 0)
+    larger = np.maximum(a, b)
+    second = np.maximum(np.minimum(a, b), np.minimum(larger, c))
+    return (1 - np.maximum(larger, c) + second).clip(0, 1)
 
 
 def fuse(lead: Channel, contrast: str, others: Sequence[Channel]) -> Channel:
@@ -73,9 +80,9 @@ def fuse(lead: Channel, contrast: str, others: Sequence[Channel]) -> Channel:
     levels = np.array([[weighted_median(row, weights) for row in rows] for weights in purity])
     scatter = [np.cov(rows, aweights=weights + 1e-12, ddof=0) for weights in purity]
     along = []
-    for tissue in (0, 2):
-        edge = levels[tissue] - levels[1]
-        pooled = scatter[tissue] + scatter[1] + _LEAST_VARIANCE * np.eye(len(rows))
+    for end in (0, 2):
+        edge = levels[end] - levels[1]
+        pooled = scatter[end] + scatter[1] + _LEAST_VARIANCE * np.eye(len(rows))
         direction = np.linalg.solve(pooled, edge)
         direction /= max(direction @ edge, 1e-12)
         share = sum(float(w) * c.image for w, c in zip(direction, channels, strict=True))

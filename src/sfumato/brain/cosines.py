@@ -6,6 +6,7 @@ import numpy as np
 
 _PER_AXIS = 8  # along the longest side; the shortest half wave is about a fifth of it
 _OVERHANG = 0.25  # Cosines are level at their ends, so those lie this far outside the brain.
+_VOXELS_PER_COSINE = 3  # or each of a few thick slices would get a gain of its own
 
 Tables = Sequence[np.ndarray]
 
@@ -20,12 +21,14 @@ def cosine_tables(shape: tuple[int, ...], spacing: np.ndarray) -> tuple[Tables, 
     tables, frequencies = [], []
     for size, side in zip(shape, sides, strict=True):
         span = side + 2 * _OVERHANG
-        frequency = np.arange(min(size, round(_PER_AXIS * span / (1 + 2 * _OVERHANG)))) / span
+        count = round(_PER_AXIS * span / (1 + 2 * _OVERHANG))
+        frequency = np.arange(min(count, 1 + size // _VOXELS_PER_COSINE)) / span
         position = _OVERHANG + (np.arange(size) + 0.5) / size * side
         table = np.cos(np.pi * np.outer(position, frequency))
         tables.append(table * np.where(frequency > 0, np.sqrt(2), 1))
         frequencies.append(frequency)
-    return tables, sum(frequency**2 for frequency in np.ix_(*frequencies)).ravel() ** 3
+    x, y, z = np.ix_(*frequencies)
+    return tables, (x**2 + y**2 + z**2).ravel() ** 3
 
 
 def evaluate(coefficients: np.ndarray, tables: Tables) -> np.ndarray:

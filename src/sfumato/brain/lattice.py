@@ -50,7 +50,7 @@ class Lattice:
     @property
     def is_slab(self) -> bool:
         """Whether the mask's box is much thinner along one axis than a whole brain's."""
-        sides = self.mask.shape * self.spacing
+        sides = self.spacing * self.mask.shape
         return bool(sides.min() < sides.max() / 4)
 
     @cached_property

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 
-from sfumato.brain.morphology import dilate, neighbor_pairs
+from sfumato.brain.morphology import neighbor_pairs
 
 _BLENDS = 12  # proportions that stand for the continuum between two tissues
 _SHARE = (np.arange(_BLENDS) + 0.5) / _BLENDS
@@ -30,8 +31,8 @@ _OUTLIER_DENSITY = 0.01  # vessels and lesions, which must not widen the scatter
 _LEAST_SCATTER = 0.004
 
 # The share of a voxel's signal that the scanner's point spread gives to each of its six faces.
-_LEAK = 0.03
-_EDGE_REACH = 1.8  # voxels, so all 26 neighbours
+_LEAK = 0.02
+_THICK = 2  # times the finest spacing; so distant a neighbour may lie beyond the cortex
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Mixture:
 
     @classmethod
     def fit(cls, values: np.ndarray, levels: np.ndarray) -> Self:
-        """Fit scatter and shares by EM, for values that span about 0 to 1 and ascending `levels`."""
+        """Fit scatter and shares by EM, given ascending `levels`. Values span about 0 to 1."""
         counts = np.histogram(values, _BINS)[0]
         points = np.histogram(values, _BINS, weights=values)[0][counts > 0] / counts[counts > 0]
         counts = counts[counts > 0] / len(values)
@@ -93,17 +94,22 @@ def undo_point_spread(image: np.ndarray, mask: np.ndarray, limit: float) -> np.n
 
 
 def unmix_fluid_edges(
-    fractions: np.ndarray, values: np.ndarray, mask: np.ndarray, levels: np.ndarray
+    fractions: np.ndarray,
+    values: np.ndarray,
+    mask: np.ndarray,
+    spacing: np.ndarray,
+    levels: np.ndarray,
 ) -> None:
     """On FLAIR, a blend of fluid and cortex has the intensity of white matter. Tell it by place.
 
     `fractions` and `values` belong to the voxels of `mask`, and `fractions` is changed in place.
     """
+    window = np.where(spacing > _THICK * spacing.min(), 1, 3)
 
     def beside(tissue: int) -> np.ndarray:
         holds = np.zeros_like(mask)
         holds[mask] = fractions[tissue] > 0.5
-        return dilate(holds, _EDGE_REACH)[mask]
+        return ndimage.maximum_filter(holds, window)[mask]
 
     between = beside(0) & beside(2)
     grey = np.interp(values[between], levels[::2], [0, 1])

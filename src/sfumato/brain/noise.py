@@ -9,6 +9,7 @@ import numpy as np
 
 from sfumato.engine.compiled import in_threads, kernel
 
+_FLAT_SHARE = 0.3
 # Noise alone passes 2.7 deviations in under 1% of the coefficients.
 _COEFFICIENT_LIMIT = 2.7
 # Differences in the guide and in its local mean, in noise deviations, at which a weight is 0.
@@ -25,8 +26,9 @@ _COSINES = (_COSINES / np.linalg.norm(_COSINES, axis=1, keepdims=True)).astype(n
 def noise_level(image: np.ndarray, mask: np.ndarray) -> float:
     """The standard deviation of the noise inside `mask`; 0 if the mask holds no 2x2x2 block.
 
-    The finest checkerboard pattern in a block is nearly all noise. It is measured in the half
-    of the blocks with the least gradient, which for white noise is an independent choice.
+    A block's checkerboard patterns are nearly all noise. Each is measured in the blocks where
+    the other patterns are weakest, which for white noise is an independent choice. The largest
+    counts, since resampling along an axis erases the noise from the patterns that cross it.
     """
     patterns, inside = [image], mask
     for axis in np.flatnonzero(np.array(image.shape) > 1):
@@ -37,9 +39,13 @@ def noise_level(image: np.ndarray, mask: np.ndarray) -> float:
         patterns = sums + [pattern[even] - pattern[odd] for pattern in patterns]
     if len(patterns) < 4 or not inside.any():
         return 0.0
-    structure = sum(pattern[inside] ** 2 for pattern in patterns[1:-1])
-    finest = patterns[-1][inside][structure <= np.median(structure)]
-    return float(np.sqrt(np.mean(finest.astype(float) ** 2) / len(patterns)))
+    squares = np.array([pattern[inside] for pattern in patterns[1:]]) ** 2 / len(patterns)
+    total, variances = squares.sum(axis=0), []
+    for differenced_axes, square in enumerate(squares, 1):
+        if differenced_axes.bit_count() > 1:
+            structure = total - square
+            variances.append(square[structure <= np.quantile(structure, _FLAT_SHARE)].mean())
+    return float(np.sqrt(max(variances)))
 
 
 def denoise(

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sfumato.brain.channel import FEWEST_VOXELS, Channel, scale_channel
-from sfumato.brain.classes import find_classes, fuse
+from sfumato.brain.classes import find_classes, fuse, hesitation_of
 from sfumato.brain.mixing import Mixture, undo_point_spread, unmix_fluid_edges
 from sfumato.brain.naming import DARK_TO_BRIGHT, check_contrast, settle_contrast
 from sfumato.engine.grid import bounding_box
@@ -75,7 +75,7 @@ class _Parts(NamedTuple):
     fractions: np.ndarray
     levels: list[float]
     run: Run
-    memberships: Callable[[], np.ndarray]
+    hesitation: Callable[[], np.ndarray]
 
 
 def find_tissues(
@@ -159,8 +159,7 @@ def find_tissues(
         return np.pad(main.field(main.bias.gain()), margins, mode="edge")
 
     def hesitation() -> np.ndarray:
-        ranked = np.sort(parts.memberships()[brain], axis=1)
-        return on_grid((1 - ranked[:, 2] + ranked[:, 1]).clip(0, 1) * (ranked[:, 2] > 0))
+        return on_grid((parts.hesitation() * channels[lead].lattice.mask)[brain])
 
     fractions = {name: parts.fractions[order.index(name)] for name in TISSUES}
     details = {
@@ -238,7 +237,9 @@ def _cluster_plainly(
 ) -> _Parts:
     found = method.segment(image, 3, brain, spacing)
     fractions = np.stack([found.memberships[..., k][brain] for k in range(3)])
-    return _Parts(fractions, found.centers.tolist(), found.run, lambda: found.memberships)
+    return _Parts(
+        fractions, found.centers.tolist(), found.run, partial(hesitation_of, found.memberships)
+    )
 
 
 def _unmix(
@@ -253,11 +254,11 @@ def _unmix(
     values = undo_point_spread(channel.image, measured, np.diff(classes.levels).min())[brain]
     fractions = mixture.fractions(values)
     if contrast == "flair":
-        unmix_fluid_edges(fractions, values, brain, mixture.levels)
+        unmix_fluid_edges(fractions, values, brain, channel.lattice.spacing, mixture.levels)
     # Voxels that stripping has blanked, and bone at the rim, are no brain tissue.
     fractions[:, ~measured[brain]] = [[name == "CSF"] for name in DARK_TO_BRIGHT[contrast]]
     levels = [channel.intensity(level) for level in mixture.levels]
-    return _Parts(fractions, levels, classes.run, classes.memberships)
+    return _Parts(fractions, levels, classes.run, classes.hesitation)
 
 
 def _largest(grey: np.ndarray, white: np.ndarray, fluid: np.ndarray) -> np.ndarray:
@@ -268,7 +269,7 @@ def _largest(grey: np.ndarray, white: np.ndarray, fluid: np.ndarray) -> np.ndarr
 
 def _doubts(fractions: dict[str, np.ndarray], details: dict[str, Any]) -> list[str]:
     doubts = [
-        f"Only {values.mean():.1%} of the brain came out as {name}. Check the mask and the contrast."
+        f"Only {values.mean():.1%} of the brain is {name}. Check the mask and the contrast."
         for name, values in fractions.items()
         if values.mean() < _LEAST_SHARE
     ]
