@@ -73,7 +73,9 @@ def box_mean(image, mask, size):
 def median(image, mask, size=3):
     """The lower median of each voxel's neighbours inside the mask."""
     size = np.broadcast_to(size, image.ndim)
-    padded = np.pad(np.where(mask, image, np.inf), [(s // 2,) * 2 for s in size], constant_values=np.inf)
+    padded = np.pad(
+        np.where(mask, image, np.inf), [(s // 2,) * 2 for s in size], constant_values=np.inf
+    )
     windows = np.lib.stride_tricks.sliding_window_view(padded, size)[mask]
     ordered = np.sort(windows.reshape(len(windows), -1), axis=1)
     middle = (np.isfinite(ordered).sum(axis=1) - 1) // 2
@@ -97,7 +99,9 @@ def fcm_memberships(values, centers, m=2):
     return normalised((np.square(values - np.reshape(centers, (-1, 1))) + 1e-30) ** (-1 / (m - 1)))
 
 
-def ifcm_ms(image, mask, start, n_iter, m=2, alpha=0.85, similarity=True, transfer=True, median=median):
+def ifcm_ms(
+    image, mask, start, n_iter, m=2, alpha=0.85, similarity=True, transfer=True, median=median
+):
     """Memberships (c, N) and the objective's history, for voxels of equal size."""
     low, span = image[mask].min(), np.ptp(image[mask])
     g, places = (image[mask] - low) / span, np.argwhere(mask)

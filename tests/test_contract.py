@@ -52,7 +52,9 @@ def test_random_starts_repeat_with_their_seed(name):
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
 
 
-@pytest.mark.parametrize("name", [n for n, kind in METHODS.items() if issubclass(kind, PointMethod)])
+@pytest.mark.parametrize(
+    "name", [n for n, kind in METHODS.items() if issubclass(kind, PointMethod)]
+)
 def test_weights_equal_repeated_rows(name):
     rng = np.random.default_rng(0)
     x, weights = make_blobs(300, 3, centers=4, random_state=2)[0], rng.integers(1, 6, 300)

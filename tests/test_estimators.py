@@ -41,12 +41,16 @@ def test_pipeline_grid_search_and_data_frames(kind):
 
 @pytest.mark.parametrize("kind", [FCM, FEC, KIFECM])
 @settings(max_examples=60)
-@given(c=st.integers(3, 25), d=st.integers(2, 40), power=st.integers(-8, 8), seed=st.integers(0, 999))
+@given(
+    c=st.integers(3, 25), d=st.integers(2, 40), power=st.integers(-8, 8), seed=st.integers(0, 999)
+)
 def test_defaults_recover_separated_blobs(kind, c, d, power, seed):
     rng = np.random.default_rng(seed)
     centers = rng.uniform(-100, 100, (c, d))
     deviation = min(2, pdist(centers).min() / 10)
-    x, y = make_blobs(rng.integers(20, 60, c), centers=centers, cluster_std=deviation, random_state=seed)
+    x, y = make_blobs(
+        rng.integers(20, 60, c), centers=centers, cluster_std=deviation, random_state=seed
+    )
     with warnings.catch_warnings(action="error"):
         assert adjusted_rand_score(y, kind(c).fit_predict(x * 10.0**power)) >= 0.95
 

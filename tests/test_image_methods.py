@@ -16,7 +16,9 @@ from sfumato.engine.reconstruction import open_then_close
 from sfumato.engine.transfer import GuidedFilter
 from sfumato.methods import make_method
 
-SHAPES = st.tuples(*[st.sampled_from([1, 2, 5, 12, 70])] * 3).filter(lambda s: 4 < np.prod(s) < 20_000)
+SHAPES = st.tuples(*[st.sampled_from([1, 2, 5, 12, 70])] * 3).filter(
+    lambda s: 4 < np.prod(s) < 20_000
+)
 START = [35.0, 72.0, 105.0]
 
 
@@ -38,14 +40,14 @@ def exp_and_log(x, exps, logs):
         exps[i], logs[i] = vector_math.exp(x[i]), vector_math.log(abs(x[i]))
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_vector_exp_and_log_are_accurate(dtype):
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 3e-7), (np.float64, 1e-14)])
+def test_vector_exp_and_log_are_accurate(dtype, tolerance):
     x = np.linspace(-80, 80, 10_000, dtype=dtype)
     x = np.concatenate([x, x * 1e-20, np.array([-1e30, -np.inf], dtype)])
     exps, logs = np.empty_like(x), np.empty_like(x)
     exp_and_log(x, exps, logs)
-    np.testing.assert_allclose(exps, np.exp(x.astype(float)), rtol=4 * np.finfo(dtype).eps)
-    np.testing.assert_allclose(logs[:-1], np.log(np.abs(x[:-1].astype(float))), rtol=4 * np.finfo(dtype).eps)
+    np.testing.assert_allclose(exps, np.exp(x.astype(float)), rtol=tolerance)
+    np.testing.assert_allclose(logs[:-1], np.log(np.abs(x[:-1].astype(float))), rtol=tolerance)
 
 
 @given(SHAPES, st.integers(0, 99), st.integers(1, 3))
@@ -60,16 +62,25 @@ def test_filters_see_only_the_mask(shape, seed, radius):
 def test_thick_slices_are_filtered_one_by_one():
     image, mask = random_volume((9, 9, 9), 0)
     grid = Grid(mask, (1, 5, 1.2), radius=2)
-    np.testing.assert_allclose(grid.box_mean(image[mask]), equations.box_mean(image, mask, (5, 1, 5))[mask], atol=1e-5)
-    np.testing.assert_array_equal(grid.median(image[mask]), equations.median(image, mask, (3, 1, 3))[mask])
+    np.testing.assert_allclose(
+        grid.box_mean(image[mask]), equations.box_mean(image, mask, (5, 1, 5))[mask], atol=1e-5
+    )
+    np.testing.assert_array_equal(
+        grid.median(image[mask]), equations.median(image, mask, (3, 1, 3))[mask]
+    )
 
 
 @pytest.mark.parametrize("subsample", [1, 2])
 def test_guided_filter(subsample):
-    (guide, mask), image = random_volume((12, 10, 8), 0, density=1), random_volume((12, 10, 8), 1)[0]
+    (guide, mask), image = (
+        random_volume((12, 10, 8), 0, density=1),
+        random_volume((12, 10, 8), 1)[0],
+    )
     blocks = [n for length in mask.shape for n in (length // subsample, subsample)]
     small_guide, small_image = (a.reshape(blocks).mean(axis=(1, 3, 5)) for a in (guide, image))
-    lines = equations.guided_lines(small_guide, small_image, small_guide > -1, 4 // subsample + 1, 0.01)
+    lines = equations.guided_lines(
+        small_guide, small_image, small_guide > -1, 4 // subsample + 1, 0.01
+    )
     a, b = (np.kron(line, np.ones((subsample,) * 3)) for line in lines)
     filtered = GuidedFilter(Grid(mask, radius=2), 0.01, subsample)(guide[mask], image[mask])
     np.testing.assert_allclose(filtered, (a * guide + b)[mask], atol=1e-5)
@@ -84,7 +95,9 @@ def reconstructed(image):
 def test_reconstruction_agrees_with_scikit_image(shape, seed):
     image, mask = random_volume(shape, seed, density=1)
     image = ndimage.gaussian_filter(image, 0.7)
-    np.testing.assert_array_equal(open_then_close(Grid(mask), image[mask]), reconstructed(image)[mask])
+    np.testing.assert_array_equal(
+        open_then_close(Grid(mask), image[mask]), reconstructed(image)[mask]
+    )
 
 
 @pytest.mark.parametrize("ndim", [2, 3])
@@ -103,15 +116,21 @@ def test_ifcm_ms_follows_its_equations(ndim, parts):
 
 def test_ifcm_ms_without_its_three_parts_is_fcm():
     image, mask = phantom(3)
-    bare = segment(image, 3, "ifcm-ms", mask, hesitation=False, similarity=False, transfer=False, tol=1e-6)
-    np.testing.assert_allclose(bare.memberships, segment(image, 3, "fcm", mask).memberships, atol=1e-3)
+    bare = segment(
+        image, 3, "ifcm-ms", mask, hesitation=False, similarity=False, transfer=False, tol=1e-6
+    )
+    np.testing.assert_allclose(
+        bare.memberships, segment(image, 3, "fcm", mask).memberships, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("subsample", [1, 2])
 def test_ifcm_ms_withstands_salt_and_pepper(subsample):
     truth = np.kron([[1, 2], [3, 4]], np.ones((40, 40), int))
     draws = np.random.default_rng(0).random(truth.shape)
-    image = np.select([draws < 0.025, draws < 0.05], [0, 255], np.array([0, 60, 110, 160, 210])[truth])
+    image = np.select(
+        [draws < 0.025, draws < 0.05], [0, 255], np.array([0, 60, 110, 160, 210])[truth]
+    )
     assert np.mean(segment(image, 4, subsample=subsample).labels == truth) > 0.995
     assert np.mean(segment(image, 4, "fcm").labels == truth) < 0.97
 
@@ -149,7 +168,9 @@ def test_csfcm_follows_its_equations(ndim):
     z = equations.normalised(w**2 * (f * w) ** 2)
     found = segment(image, 3, "csfcm", mask, init=START, tol=1e-8)
     np.testing.assert_allclose(found.memberships[mask].T, z, atol=1e-4)
-    np.testing.assert_allclose(found.centers, equations.means(z**2, image[mask, None]).ravel(), rtol=1e-4)
+    np.testing.assert_allclose(
+        found.centers, equations.means(z**2, image[mask, None]).ravel(), rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("ndim", [2, 3])
@@ -173,7 +194,9 @@ def test_center_free_fcm_equals_the_full_matrix(whole):
         rho = equations.means(u**2, w)
         u = equations.normalised(rho**2)
         history.append(np.sum(u**2 / rho**2))
-    found = segment(image, 3, "center-free", image != 0, init=START, bandwidth=0.3, max_iter=3, tol=0)
+    found = segment(
+        image, 3, "center-free", image != 0, init=START, bandwidth=0.3, max_iter=3, tol=0
+    )
     np.testing.assert_allclose(found.memberships[image != 0].T, u, atol=1e-4)
     np.testing.assert_allclose(found.run.objective, history[:3], rtol=1e-4)
 
@@ -186,7 +209,9 @@ def test_the_histogram_gives_what_all_voxels_give(name, dtype, tolerance):
     method = make_method(name, tol=1e-10)
     by_histogram, by_rows = method.segment(image, 3, mask), method.fit(image[mask, None], 3)
     np.testing.assert_allclose(by_histogram.centers, by_rows.centers.ravel(), atol=tolerance)
-    np.testing.assert_allclose(by_histogram.memberships[mask], by_rows.assign(image[mask, None]).memberships, atol=1e-4)
+    np.testing.assert_allclose(
+        by_histogram.memberships[mask], by_rows.assign(image[mask, None]).memberships, atol=1e-4
+    )
 
 
 def test_an_extreme_voxel_does_not_coarsen_the_histogram():

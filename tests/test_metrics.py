@@ -58,5 +58,6 @@ def test_validity_indices_by_hand():
     assert metrics.partition_coefficient(u) == 0.75
     assert metrics.partition_entropy(u) == pytest.approx(np.log(2) / 2)
     assert metrics.xie_beni([1, 2], u[:2], [0, 4]) == pytest.approx((1 + 1 + 1) / 2 / 16)
+    assert metrics.simplified_silhouette([[1], [2]], [[0], [4]]) == pytest.approx(1 / 3)
     with pytest.raises(InputError, match="sum to 1"):
         metrics.partition_coefficient([[0.2, 0.2]])

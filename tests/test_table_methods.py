@@ -9,7 +9,9 @@ from sfumato import InputError, metrics, thread_limit
 from sfumato.methods import make_method
 
 IRIS, SPECIES = load_iris(return_X_y=True)
-SUGENO, YAGER = ({"generator": g, "generator_param": p} for g, p in (("sugeno", 1.5), ("yager", 0.85)))
+SUGENO, YAGER = (
+    {"generator": g, "generator_param": p} for g, p in (("sugeno", 1.5), ("yager", 0.85))
+)
 ENTROPY = {"kernel_width": 0.7, "sigma2": 0.3, "entropy_weight": 0.02}
 CASES = [
     ("fcm", {"m": 2}),
@@ -48,7 +50,9 @@ def test_three_iterations_follow_the_equations(name, parameters, n_features, n_r
     np.testing.assert_allclose(fit.centers, centers[order], atol=1e-9)
     np.testing.assert_allclose(fit.run.objective, history, rtol=1e-8, atol=1e-9)
     np.testing.assert_allclose(fit.degrees(x).T, degrees, atol=1e-7)
-    np.testing.assert_allclose(fit.assign(x).memberships.T, equations.normalised(degrees), atol=1e-7)
+    np.testing.assert_allclose(
+        fit.assign(x).memberships.T, equations.normalised(degrees), atol=1e-7
+    )
 
 
 def test_fcm_on_iris_has_the_published_centres():
@@ -101,7 +105,9 @@ def test_known_merges_on_iris_are_reported():
 @given(seed=st.integers(0, 999), c=st.integers(2, 6), generator=st.sampled_from([SUGENO, YAGER]))
 def test_the_objective_of_kifecm_never_rises(seed, c, generator):
     x = np.random.default_rng(seed).gamma(2, size=(300, 3))
-    objective = make_method("kifecm", init="random", random_state=seed, **generator).fit(x, c).run.objective
+    objective = (
+        make_method("kifecm", init="random", random_state=seed, **generator).fit(x, c).run.objective
+    )
     assert len(objective) > 2
     assert np.diff(objective).max() <= 1e-10
 

@@ -47,6 +47,14 @@ def xie_beni(data: ArrayLike, memberships: ArrayLike, centers: ArrayLike, m: flo
     return float(spread / len(rows) / gap) if gap else np.inf
 
 
+def simplified_silhouette(data: ArrayLike, centers: ArrayLike) -> float:
+    """The mean of 1 - (distance to the nearest centre) / (distance to the next). Higher is better."""
+    from scipy.spatial.distance import cdist
+
+    nearest, second = np.partition(cdist(data, centers), 1, axis=1)[:, :2].T
+    return float(1 - np.mean(np.divide(nearest, second, np.ones_like(second), where=second > 0)))
+
+
 def _pair(truth: ArrayLike, result: ArrayLike, dtype: type | None) -> tuple[np.ndarray, np.ndarray]:
     first, second = np.asarray(truth, dtype), np.asarray(result, dtype)
     if first.shape != second.shape:

@@ -32,7 +32,7 @@ def cluster(
     clusters: Annotated[
         str,
         Option(
-            "--clusters", "-k", metavar="N|auto", help="How many; auto picks by the Xie-Beni index."
+            "--clusters", "-k", metavar="N|auto", help="How many; auto picks by the silhouette."
         ),
     ],
     output: Annotated[

@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from sfumato.engine.compiled import in_threads, kernel
+from sfumato.engine.compiled import aligned_empty, in_threads, lean_kernel
 from sfumato.engine.points import Points
-from sfumato.engine.rules import BLOCK, with_hesitation
+from sfumato.engine.rules import BLOCK
+from sfumato.engine.vector_math import add_hesitation
 
 _ROOT_HALF, _ROOT_THREE_HALVES = 0.5**0.5, 1.5**0.5
 
@@ -23,7 +24,7 @@ class Features:
         return centers
 
 
-@kernel
+@lean_kernel
 def _encode(
     start: int,
     stop: int,
@@ -42,7 +43,10 @@ def _encode(
                 mu[j] = min(max((values[j] - offset) * scale, 0.0), 1.0)
             if yager:
                 for j in range(BLOCK):
-                    nu[j] = 1.0 - with_hesitation(mu[j], parameter)
+                    nu[j] = mu[j]
+                add_hesitation(nu, parameter)
+                for j in range(BLOCK):
+                    nu[j] = 1.0 - nu[j]
             else:
                 for j in range(BLOCK):
                     nu[j] = (1.0 - mu[j]) / (1.0 + parameter * mu[j])
@@ -72,7 +76,7 @@ class Triples(Features):
         return cls(low, points.blocks.max(axis=0).max(axis=1) - low, generator, float(parameter))
 
     def encode(self, points: Points) -> Points:
-        out = np.empty((len(points.blocks), 2 * points.n_features, BLOCK))
+        out = aligned_empty(len(points.blocks), 2 * points.n_features, BLOCK)
         settings = (self.low, self.span, self.generator == "yager", self.parameter)
         in_threads(_encode, len(out), points.blocks, *settings, out, grain=256)
         return replace(points, blocks=out)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
-from sfumato.engine.compiled import kernel
+from sfumato.engine.compiled import helper, kernel
 
 Kernel = Callable[..., None]
 _WINDOW = 27
@@ -19,7 +19,7 @@ def scatter(start: int, stop: int, values: np.ndarray, index: np.ndarray, out: n
         out[np.uint64(index[np.uint64(i)])] = values[np.uint64(i)]
 
 
-@kernel
+@helper
 def _sum_shifts(source: np.ndarray, first: int, stride: int, radius: int, out: np.ndarray) -> None:
     """out[i] = the sum of source[first + i + k * stride] for k from 0 to 2 * radius."""
     total = source[first:]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sfumato.engine.compiled import in_threads, kernel, summing_kernel
+from sfumato.engine.compiled import helper, in_threads, kernel, summing_helper
 from sfumato.engine.grid import GRAIN
-from sfumato.engine.vector_math import exp, log
+from sfumato.engine.vector_math import raise_to
 
 SPAN = 2048
 
@@ -22,21 +22,7 @@ def by_spans(work: Callable[..., None], count: int, width: int, *args: Any) -> n
     return sums
 
 
-@kernel
-def raise_to(values: np.ndarray, exponent: float, out: np.ndarray) -> None:
-    """out = values ** exponent, for values >= 0."""
-    if exponent == 1:
-        for j in range(len(values)):
-            out[j] = values[j]
-    elif exponent == 2:
-        for j in range(len(values)):
-            out[j] = values[j] * values[j]
-    else:
-        for j in range(len(values)):
-            out[j] = exp(np.float32(exponent) * log(values[j]))
-
-
-@summing_kernel
+@summing_helper
 def dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for j in range(len(first)):
@@ -44,7 +30,7 @@ def dot(first: np.ndarray, second: np.ndarray) -> float:
     return total
 
 
-@kernel
+@helper
 def normalise_span(maps: np.ndarray, first: int, total: np.ndarray) -> None:
     """Make ``len(total)`` voxels from `first` on non-negative with a sum of 1."""
     floor = np.float32(1e-30)  # a voxel with no membership at all is shared equally
@@ -83,9 +69,11 @@ def _moments(
     width = len(features) + 1
     for span in range(start, stop):
         first = span * SPAN
-        pull = buffer[: maps.shape[1] - first]
         for k in range(len(maps)):
-            raise_to(maps[k, first : first + SPAN], exponent, pull)
+            row, pull = maps[k, first:], buffer[: maps.shape[1] - first]
+            for j in range(len(pull)):
+                pull[j] = row[j]
+            raise_to(pull, np.float32(exponent))
             sums[span, k * width] = dot(pull, ones)
             for f in range(len(features)):
                 sums[span, k * width + 1 + f] = dot(pull, features[f, first:])

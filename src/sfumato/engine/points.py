@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from sfumato.engine.compiled import in_threads
+from sfumato.engine.compiled import aligned_empty, in_threads
 from sfumato.engine.rules import BLOCK
 
 
@@ -24,7 +24,7 @@ class Points:
     def from_rows(cls, rows: np.ndarray, weights: np.ndarray | None = None) -> Self:
         count, n_features = rows.shape
         whole, rest = divmod(count, BLOCK)
-        blocks = np.empty((whole + bool(rest), n_features, BLOCK))
+        blocks = aligned_empty(whole + bool(rest), n_features, BLOCK)
 
         def fill(start: int, stop: int) -> None:
             part = rows[start * BLOCK : stop * BLOCK]
@@ -34,8 +34,8 @@ class Points:
         if rest:
             blocks[whole, :, :rest] = rows[-rest:].T
             blocks[whole, :, rest:] = rows[-1][:, None]
-        padded = np.zeros(len(blocks) * BLOCK)
-        padded[:count] = 1.0 if weights is None else weights
+        padded = aligned_empty(len(blocks) * BLOCK)
+        padded[:count], padded[count:] = 1.0 if weights is None else weights, 0.0
         return cls(blocks, padded.reshape(-1, BLOCK), count)
 
     @property

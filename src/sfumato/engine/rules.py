@@ -4,12 +4,12 @@ Every array here has one row for each cluster or feature and `BLOCK` columns, so
 loops run over contiguous memory with a length that the compiler knows.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sfumato.engine.compiled import kernel, summing_kernel
-from sfumato.engine.vector_math import exp, log
+from sfumato.engine.compiled import helper, summing_helper
+from sfumato.engine.vector_math import exp, log, raise_to
 
 BLOCK = 256
 POWER, SOFTMAX, POSSIBILISTIC = range(3)
@@ -44,40 +44,37 @@ class Rule(NamedTuple):
 NEAREST = Rule(SOFTMAX, temperature=_TINY)
 
 
-@kernel
-def with_hesitation(membership: Any, alpha: Any) -> Any:
-    """u + pi = 1 - (1 - u**alpha)**(1 / alpha), in the precision of its arguments."""
-    one = type(alpha)(1)
-    complement = abs(one - exp(alpha * log(membership)))
-    return one - exp(log(complement) * (one / alpha))
-
-
 def hesitation_entropy(mean_hesitation: np.ndarray) -> float:
     """The intuitionistic entropy term, from each cluster's mean hesitation."""
     return float(np.sum(mean_hesitation * np.exp(1 - mean_hesitation)))
 
 
-@kernel
+@helper
 def squared_distances(block: np.ndarray, centers: np.ndarray, out: np.ndarray) -> None:
     n_features = len(block)
     for k in range(len(centers)):
         v, total = centers[k], out[k]
+        # The stores are what limits this loop, so each pass takes several features.
+        odd = n_features % 2
+        v0, v1, x0, x1 = v[0], v[1 - odd], block[0], block[1 - odd]
+        second = 1.0 - odd
         for j in range(BLOCK):
-            total[j] = 0.0
-        # Four features a pass, because the stores are what limits this loop.
-        for f in range(0, n_features - 3, 4):
+            a, b = x0[j] - v0, x1[j] - v1
+            total[j] = a * a + second * b * b
+        for f in range(2 - odd, n_features - 3, 4):
             v0, v1, v2, v3 = v[f], v[f + 1], v[f + 2], v[f + 3]
             x0, x1, x2, x3 = block[f], block[f + 1], block[f + 2], block[f + 3]
             for j in range(BLOCK):
                 a, b, c, d = x0[j] - v0, x1[j] - v1, x2[j] - v2, x3[j] - v3
                 total[j] = total[j] + a * a + b * b + c * c + d * d
-        for f in range(n_features & ~3, n_features):
-            v0, x0 = v[f], block[f]
+        if (n_features + odd) % 4 == 0:
+            v0, v1, x0, x1 = v[-2], v[-1], block[-2], block[-1]
             for j in range(BLOCK):
-                total[j] += (x0[j] - v0) * (x0[j] - v0)
+                a, b = x0[j] - v0, x1[j] - v1
+                total[j] = total[j] + a * a + b * b
 
 
-@kernel
+@helper
 def kernel_costs(d2: np.ndarray, width: float, affinity: np.ndarray, cost: np.ndarray) -> None:
     rate = -1.0 / width
     for k in range(len(d2)):
@@ -87,7 +84,7 @@ def kernel_costs(d2: np.ndarray, width: float, affinity: np.ndarray, cost: np.nd
             cost[k, j] = 1.0 - affinity[k, j]
 
 
-@kernel
+@helper
 def _column_minimum(values: np.ndarray, out: np.ndarray) -> None:
     for j in range(BLOCK):
         out[j] = values[0, j]
@@ -96,7 +93,7 @@ def _column_minimum(values: np.ndarray, out: np.ndarray) -> None:
             out[j] = min(out[j], values[k, j])
 
 
-@kernel
+@helper
 def _normalise(degrees: np.ndarray, reciprocal: np.ndarray) -> None:
     for j in range(BLOCK):
         reciprocal[j] = 0.0
@@ -110,7 +107,7 @@ def _normalise(degrees: np.ndarray, reciprocal: np.ndarray) -> None:
             degrees[k, j] *= reciprocal[j]
 
 
-@kernel
+@helper
 def power_rule(cost: np.ndarray, m: float, degrees: np.ndarray, work: np.ndarray) -> None:
     """Fill `degrees`. Ratios to the lowest cost keep any scale, and a cost of 0, in range."""
     lowest = work[0]
@@ -119,13 +116,11 @@ def power_rule(cost: np.ndarray, m: float, degrees: np.ndarray, work: np.ndarray
     for k in range(len(cost)):
         for j in range(BLOCK):
             degrees[k, j] = (lowest[j] + _TINY) / (cost[k, j] + _TINY)
-        if m != 2.0:
-            for j in range(BLOCK):
-                degrees[k, j] = exp(exponent * log(degrees[k, j]))
+        raise_to(degrees[k], exponent)
     _normalise(degrees, work[1])
 
 
-@kernel
+@helper
 def softmax_rule(
     cost: np.ndarray, temperature: float, degrees: np.ndarray, work: np.ndarray
 ) -> None:
@@ -141,21 +136,19 @@ def softmax_rule(
         lowest[j] += temperature * log(reciprocal[j])
 
 
-@kernel
-def weighted_power(degrees: np.ndarray, m: float, weights: np.ndarray, out: np.ndarray) -> None:
-    """One cluster's ``weights * degrees**m``."""
-    if m == 1.0:
+@helper
+def weighted_power(degrees: np.ndarray, m: float, weights: np.ndarray) -> None:
+    """One cluster's degrees become ``weights * degrees**m``."""
+    if m == 2.0:
         for j in range(BLOCK):
-            out[j] = weights[j] * degrees[j]
-    elif m == 2.0:
-        for j in range(BLOCK):
-            out[j] = weights[j] * degrees[j] * degrees[j]
+            degrees[j] *= weights[j] * degrees[j]
     else:
+        raise_to(degrees, m)
         for j in range(BLOCK):
-            out[j] = weights[j] * exp(m * log(degrees[j]))
+            degrees[j] *= weights[j]
 
 
-@summing_kernel
+@summing_helper
 def dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for j in range(BLOCK):
@@ -163,11 +156,23 @@ def dot(first: np.ndarray, second: np.ndarray) -> float:
     return total
 
 
-@summing_kernel
+@summing_helper
 def add_moments(block: np.ndarray, pull: np.ndarray, d2: np.ndarray, sums: np.ndarray) -> None:
     """Add one cluster's pull times each feature, times 1 and times d2, in that order."""
     n_features = len(block)
-    for f in range(0, n_features - 3, 4):
+    x0, x1 = block[-1], block[max(n_features - 2, 0)]
+    a = b = mass = spread = 0.0
+    for j in range(BLOCK):
+        a += pull[j] * x0[j]
+        b += pull[j] * x1[j]
+        mass += pull[j]
+        spread += pull[j] * d2[j]
+    sums[n_features - 1] += a
+    sums[max(n_features - 2, 0)] += b if n_features > 1 else 0.0
+    sums[n_features] += mass
+    sums[n_features + 1] += spread
+    rest = max(n_features - 2, 0)
+    for f in range(0, rest - 3, 4):
         x0, x1, x2, x3 = block[f], block[f + 1], block[f + 2], block[f + 3]
         a = b = c = d = 0.0
         for j in range(BLOCK):
@@ -179,11 +184,5 @@ def add_moments(block: np.ndarray, pull: np.ndarray, d2: np.ndarray, sums: np.nd
         sums[f + 1] += b
         sums[f + 2] += c
         sums[f + 3] += d
-    for f in range(n_features & ~3, n_features):
+    for f in range(rest & ~3, rest):
         sums[f] += dot(pull, block[f])
-    mass = spread = 0.0
-    for j in range(BLOCK):
-        mass += pull[j]
-        spread += pull[j] * d2[j]
-    sums[n_features] += mass
-    sums[n_features + 1] += spread

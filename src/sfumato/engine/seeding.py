@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from sfumato.engine.compiled import kernel, summing_kernel
+from sfumato.engine.compiled import lean_kernel, summing_helper
 from sfumato.engine.loop import alternate
 from sfumato.engine.points import Points
 from sfumato.engine.rules import NEAREST
@@ -21,14 +21,20 @@ _POWER_ITERATIONS = 2
 _LLOYD_ITERATIONS = 3
 
 
-@summing_kernel
+@summing_helper
 def _describe(
-    rows: np.ndarray, weights: np.ndarray, members: np.ndarray, mean: np.ndarray, axis: np.ndarray
+    rows: np.ndarray,
+    weights: np.ndarray,
+    members: np.ndarray,
+    mean: np.ndarray,
+    axis: np.ndarray,
+    following: np.ndarray,
 ) -> float:
     """Fill in a cell's mean and its direction of most spread, and return its scatter."""
     n_features = len(mean)
-    origin, following = rows[members[0]], np.zeros(n_features)
-    mass = 0.0
+    origin, mass = rows[members[0]], 0.0
+    for f in range(n_features):
+        following[f] = 0.0
     for i in members:
         mass += weights[i]
         for f in range(n_features):
@@ -59,13 +65,22 @@ def _describe(
     return scatter
 
 
-@kernel
-def _split(rows: np.ndarray, weights: np.ndarray, order: np.ndarray, means: np.ndarray) -> int:
-    """Halve the most scattered cell until `means` is full. Returns the number of cells made."""
-    axes, scatter = np.zeros(means.shape), np.zeros(len(means))
-    bounds = np.zeros((len(means), 2), np.int64)
+@lean_kernel
+def _split(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    order: np.ndarray,
+    bounds: np.ndarray,
+    scatter: np.ndarray,
+    vectors: np.ndarray,
+) -> int:
+    """Halve the most scattered cell until there is no room for more; returns how many there are.
+
+    A cell is the rows ``order[bounds[cell, 0] : bounds[cell, 1]]``. Its mean is vectors[0, cell].
+    """
+    means, axes, spare = vectors[0], vectors[1], vectors[2, 0]
     bounds[0, 1] = len(order)
-    scatter[0] = _describe(rows, weights, order, means[0], axes[0])
+    scatter[0] = _describe(rows, weights, order, means[0], axes[0], spare)
     count = 1
     while count < len(means):
         cell = 0
@@ -88,16 +103,15 @@ def _split(rows: np.ndarray, weights: np.ndarray, order: np.ndarray, means: np.n
         bounds[cell, 1], bounds[count, 0], bounds[count, 1] = middle, middle, last
         for half in (cell, count):
             members = order[bounds[half, 0] : bounds[half, 1]]
-            scatter[half] = _describe(rows, weights, members, means[half], axes[half])
+            scatter[half] = _describe(rows, weights, members, means[half], axes[half], spare)
         count += 1
     return count
 
 
-@kernel
-def _join(means: np.ndarray, masses: np.ndarray, n_clusters: int) -> None:
+@lean_kernel
+def _join(means: np.ndarray, masses: np.ndarray, costs: np.ndarray, n_clusters: int) -> None:
     """Ward's merging, in place, until the first `n_clusters` rows are the clusters."""
     count, n_features = means.shape
-    costs = np.zeros((count, count))
     kept = emptied = -1
     while count > n_clusters:
         stale, best = (kept, emptied), np.inf
@@ -120,8 +134,10 @@ def _join(means: np.ndarray, masses: np.ndarray, n_clusters: int) -> None:
 
 
 def _cells(points: Points, n_cells: int) -> np.ndarray:
-    means = np.empty((min(n_cells, points.count), points.n_features))
-    return means[: _split(points.rows(), points.flat_weights, np.arange(points.count), means)]
+    n_cells = min(n_cells, points.count)
+    vectors = np.zeros((3, n_cells, points.n_features))
+    cells = (np.arange(points.count), np.zeros((n_cells, 2), np.int64), np.zeros(n_cells), vectors)
+    return vectors[0, : _split(points.rows(), points.flat_weights, *cells)]
 
 
 def _lloyd(points: Points, centers: np.ndarray) -> Clusters:
@@ -142,7 +158,7 @@ def split_and_join(points: Points, n_clusters: int) -> Clusters:
             f"value{'s' * (len(cells) != 1)} (n_samples={points.count}); ask for fewer"
         )
     means, masses, _ = _lloyd(sample, cells)
-    _join(means, masses.copy(), n_clusters)
+    _join(means, masses.copy(), np.zeros((len(means), len(means))), n_clusters)
     return _lloyd(sample, means[:n_clusters])
 
 

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sfumato.engine.compiled import kernel
+from sfumato.engine.compiled import helper, kernel
 from sfumato.engine.maps import SPAN, by_spans, dot, normalise_span
-from sfumato.engine.rules import with_hesitation
-from sfumato.engine.vector_math import exp, log
+from sfumato.engine.vector_math import add_hesitation, exp, log
 
 
 class Scales(NamedTuple):
@@ -17,7 +16,7 @@ class Scales(NamedTuple):
     space: float
 
 
-@kernel
+@helper
 def _squared_reach(features: np.ndarray, first: int, center: np.ndarray, out: np.ndarray) -> None:
     x, y, z = features[1, first:], features[2, first:], features[3, first:]
     cx, cy, cz = center[1], center[2], center[3]
@@ -121,11 +120,10 @@ def _memberships(
         normalise_span(maps, first, work)
         if alpha != 1:
             for k in range(n_classes):
-                row = maps[k, first:]
-                for j in range(size):
-                    work[j] = with_hesitation(row[j], yager) - row[j]
-                    row[j] += work[j]
-                sums[span, k] = dot(work, ones)
+                row = maps[k, first : first + size]
+                sums[span, k] = -dot(row, ones)
+                add_hesitation(row, yager)
+                sums[span, k] += dot(row, ones)
             normalise_span(maps, first, work)
         for j in range(size):
             work[j] = 0

@@ -1,15 +1,18 @@
 """One fused pass over the points: distances, memberships and the sums for the next centres."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from sfumato.engine import rules
-from sfumato.engine.compiled import in_threads, kernel
+from sfumato.engine.compiled import aligned_empty, in_threads, lean_kernel
 from sfumato.engine.loop import Step
 from sfumato.engine.points import Points
 from sfumato.engine.rules import BLOCK, POSSIBILISTIC, POWER, SOFTMAX, Rule
-from sfumato.engine.vector_math import exp
+from sfumato.engine.vector_math import add_hesitation, exp
 
 # Sums are kept in this many parts whatever the thread count, so their rounding never changes.
 _PARTS = 64
@@ -29,10 +32,26 @@ class Clusters(NamedTuple):
     variances: np.ndarray
 
 
-@kernel
+@intrinsic
+def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask the processor to start loading the cache line at a flat offset into `array`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
+        flags = [ir.IntType(32)(flag) for flag in (0, 2, 1)]  # read, keep in L2, data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(prefetch, [address, *flags])
+
+    return types.void(array, offset), build
+
+
+@lean_kernel
 def _sweep(
     start: int,
     stop: int,
+    buffers: np.ndarray,
     blocks: np.ndarray,
     weights: np.ndarray,
     centers: np.ndarray,
@@ -47,10 +66,10 @@ def _sweep(
     labels: np.ndarray,
 ) -> None:
     n_clusters, n_features = centers.shape
-    buffers = np.empty((5, max(n_clusters, 2), BLOCK))
     d2, degrees, work = buffers[0][:n_clusters], buffers[1][:n_clusters], buffers[2]
     cost = buffers[3][:n_clusters] if kernel_width else d2
-    affinity, pull = buffers[4], work[1]
+    lines = n_features * BLOCK // 8
+    affinity = buffers[4]
     for part in range(start, stop):
         for b in range(len(blocks) * part // len(sums), len(blocks) * (part + 1) // len(sums)):
             block, weight = blocks[b], weights[b]
@@ -65,13 +84,15 @@ def _sweep(
 
             for k in range(n_clusters):
                 degree, total = degrees[k], sums[part, k]
+                # Fetching the next block meanwhile hides a third of the time.
+                for line in range(lines * k // n_clusters, lines * (k + 1) // n_clusters):
+                    _prefetch(blocks, 8 * (lines * (b + 1) + line))  # type: ignore[call-arg]
                 if kind == POSSIBILISTIC:
                     for j in range(BLOCK):
                         degree[j] = exp((cost[k, j] + offset) * (-1.0 / temperature))
                 if alpha != 1.0:
                     total[n_features + _HESITATION] -= rules.dot(weight, degree)
-                    for j in range(BLOCK):
-                        degree[j] = rules.with_hesitation(degree[j], alpha)
+                    add_hesitation(degree, alpha)
                     total[n_features + _HESITATION] += rules.dot(weight, degree)
                 if len(all_degrees):
                     target = all_degrees[k, b * BLOCK :]
@@ -84,18 +105,19 @@ def _sweep(
                         nearest[j] = d2[k, j] if closer else nearest[j]
                         label[j] = k if closer else label[j]
                     continue
-                rules.weighted_power(degree, m, weight, pull)
-                if kind == POWER:
-                    total[n_features + _OBJECTIVE] += rules.dot(pull, cost[k])
+                pull = degree
+                rules.weighted_power(pull, m, weight)
                 if kernel_width:
+                    if kind == POWER:
+                        total[n_features + _OBJECTIVE] += rules.dot(pull, cost[k])
                     for j in range(BLOCK):
                         pull[j] *= affinity[k, j]
                 rules.add_moments(block, pull, d2[k], total)
 
 
-@kernel
-def _move(sums: np.ndarray, centers: np.ndarray, moved: np.ndarray) -> tuple[float, float]:
-    """Add the parts into sums[0] and fill `moved`. Returns the objective and the change."""
+@lean_kernel
+def _move(sums: np.ndarray, centers: np.ndarray, moved: np.ndarray) -> tuple[float, ...]:
+    """Add the parts into sums[0] and fill `moved`. Returns objective, spread and change."""
     n_clusters, n_features = centers.shape
     objective = shift = mass = spread = 0.0
     for k in range(n_clusters):
@@ -115,7 +137,7 @@ def _move(sums: np.ndarray, centers: np.ndarray, moved: np.ndarray) -> tuple[flo
         mass += pull
         spread += total[n_features + _SPREAD]
         total[n_features + _SPREAD] /= pull if pull > 0 else 1.0
-    return objective, np.sqrt(shift * mass / spread) if shift else 0.0
+    return objective, spread, np.sqrt(shift * mass / spread) if shift else 0.0
 
 
 def _run(points: Points, rule: Rule, centers: np.ndarray, *outputs: np.ndarray) -> np.ndarray:
@@ -123,7 +145,11 @@ def _run(points: Points, rule: Rule, centers: np.ndarray, *outputs: np.ndarray) 
     sums = np.zeros((parts, len(centers), points.n_features + 4))
     work = points.count * len(centers) * (points.n_features + 8)
     arguments = (points.blocks, points.weights, centers, *rule, sums, *outputs)
-    in_threads(_sweep, parts, *arguments, grain=1 + parts * _WORK_PER_THREAD // work)
+
+    def sweep(start: int, stop: int) -> None:
+        _sweep(start, stop, aligned_empty(5, max(len(centers), 2), BLOCK), *arguments)
+
+    in_threads(sweep, parts, grain=1 + parts * _WORK_PER_THREAD // work)
     return sums
 
 
@@ -135,9 +161,11 @@ def advance(points: Points, rule: Rule, clusters: Clusters) -> Step[Clusters]:
     """
     sums = _run(points, rule, clusters.centers, _NO_DEGREES, _NO_LABELS)
     moved = np.empty_like(clusters.centers)
-    objective, change = _move(sums, clusters.centers, moved)
+    objective, spread, change = _move(sums, clusters.centers, moved)
     totals = sums[0, :, points.n_features :].T
-    if rule.kind == POSSIBILISTIC:
+    if rule.kind == POWER and not rule.kernel_width:
+        objective = spread
+    elif rule.kind == POSSIBILISTIC:
         objective = -rule.temperature / rule.m * totals[_MASS].sum()
     if rule.alpha != 1.0:
         objective += rules.hesitation_entropy(totals[_HESITATION] / points.weights.sum())

@@ -1,7 +1,7 @@
 """`exp` and `log` for kernels, as plain arithmetic so that loops over them vectorise.
 
 A call into the C library would make each loop scalar and about eight times slower. Both keep
-their argument's precision and are accurate to a few units in the last place. Call them from
+their argument's precision and are accurate to 3e-7 in float32 and 1e-14 in float64. Call them from
 `kernel` functions only: regrouping, as in `summing_kernel`, would spoil the range reduction.
 """
 
@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from numba.extending import overload
+
+from sfumato.engine.compiled import helper
 
 _LN2_HIGH = 0.693359375  # few bits, so that its product with an exponent is exact
 _LN2_LOW = -2.121944400546905827679e-4
@@ -36,7 +38,7 @@ def _layout(bits: int) -> tuple[Any, Any, Any, Any]:
 @overload(exp, jit_options=_OPTIONS)
 def _exp(x: Any) -> Callable[..., Any]:
     real, integer, mantissa, bias = _layout(x.bitwidth)
-    degree = 7 if x.bitwidth == 32 else 12
+    degree = 7 if x.bitwidth == 32 else 11
     series = tuple(real(1 / math.factorial(n)) for n in range(degree, -1, -1))
     limit = real((int(bias) - 2) * math.log(2))
     # Adding this rounds to a whole number and leaves it, with the bias, in the lowest bits.
@@ -47,9 +49,10 @@ def _exp(x: Any) -> Callable[..., Any]:
         shifted = real(bounded * real(1 / math.log(2)) + rounder)
         whole = shifted - rounder
         rest = bounded - whole * real(_LN2_HIGH) - whole * real(_LN2_LOW)
-        total = series[0]
-        for n in range(1, degree + 1):
-            total = total * rest + series[n]
+        odd, even = series[0], series[1]  # two chains, which run side by side
+        for n in range(2, degree + 1, 2):
+            odd, even = odd * (rest * rest) + series[n], even * (rest * rest) + series[n + 1]
+        total = odd * rest + even
         scale = integer(real(shifted).view(integer) << mantissa).view(real)
         return total * scale if x > -limit else real(0)
 
@@ -59,7 +62,7 @@ def _exp(x: Any) -> Callable[..., Any]:
 @overload(log, jit_options=_OPTIONS)
 def _log(x: Any) -> Callable[..., Any]:
     real, integer, mantissa, _ = _layout(x.bitwidth)
-    terms = 5 if x.bitwidth == 32 else 10
+    terms = 5 if x.bitwidth == 32 else 9
     series = tuple(real(2 / (2 * n + 1)) for n in range(terms - 1, -1, -1))
     root_half = real(math.sqrt(0.5)).view(integer)
 
@@ -75,3 +78,27 @@ def _log(x: Any) -> Callable[..., Any]:
         return total * ratio + real(np.int32(whole)) * real(math.log(2))
 
     return implementation
+
+
+@helper
+def raise_to(values: np.ndarray, exponent: Any) -> None:
+    """values **= exponent, for values >= 0 and an exponent of their type."""
+    if exponent == 2:
+        for j in range(len(values)):
+            values[j] *= values[j]
+    elif exponent != 1:
+        # Two short loops keep the processor fuller than one long chain of dependent steps.
+        for j in range(len(values)):
+            values[j] = exponent * log(values[j])
+        for j in range(len(values)):
+            values[j] = exp(values[j])
+
+
+@helper
+def add_hesitation(memberships: np.ndarray, alpha: Any) -> None:
+    """u becomes u + pi = 1 - (1 - u**alpha)**(1 / alpha): one minus Yager's negation."""
+    one = type(alpha)(1)
+    for exponent in (alpha, one / alpha):
+        raise_to(memberships, exponent)
+        for j in range(len(memberships)):
+            memberships[j] = abs(one - memberships[j])

@@ -68,6 +68,13 @@ def extension(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def is_dicom(path: Path) -> bool:
+    if path.is_dir() or extension(path) in (".dcm", ".ima"):
+        return True
+    with path.open("rb") as stream:
+        return extension(path) not in EXTENSIONS and stream.read(132)[128:] == b"DICM"
+
+
 def companions(path: Path) -> list[Path]:
     """All the files that make up an input: a folder's content, or a header and its voxels."""
     if path.is_dir():

@@ -56,10 +56,13 @@ def check_decimal_mark(columns: Sequence[Column], decimal: str | None) -> None:
     with_commas = [column for column in columns if column.has(",").any()]
     if not with_commas and decimal != ",":
         return
+    source = "that was given" if decimal else f"of column {with_commas[0].name!r}, a comma"
     other = "," if decimal == "." else "."
     for column in columns:
-        problem = "does not use the table's decimal mark; use one mark and no thousands separators"
-        column.refuse(column.has(other), problem)
+        column.refuse(
+            column.has(other),
+            f"does not have the decimal mark {source}; use one mark and no thousands separators",
+        )
     texts = (column.cells.filter(column.has(",")).str.strip_chars() for column in with_commas)
     if decimal is None and all(text.str.contains(_COULD_GROUP).all() for text in texts):
         with_commas[0].refuse(

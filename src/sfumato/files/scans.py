@@ -11,9 +11,8 @@ from nibabel import orientations
 from nibabel.spatialimages import SpatialImage
 
 from sfumato.engine.compiled import in_threads
-from sfumato.errors import InputError
-from sfumato.files.dicom import is_dicom, open_dicom
-from sfumato.files.formats import check_size, open_image, reading
+from sfumato.errors import InputError, missing_extra
+from sfumato.files.formats import check_size, is_dicom, open_image, reading
 
 Source = str | os.PathLike[str] | SpatialImage
 
@@ -150,7 +149,13 @@ def read_scan(source: Source, series: str | None = None) -> Scan:
 
 
 def _open(path: Path, series: str | None) -> SpatialImage:
-    return open_dicom(path, series) if is_dicom(path) else open_image(path)
+    if not is_dicom(path):
+        return open_image(path)
+    try:
+        from sfumato.files.dicom import open_dicom
+    except ImportError:
+        raise missing_extra(f"reading DICOM from {path}", "dicom") from None
+    return open_dicom(path, series)
 
 
 def _geometry(image: SpatialImage) -> nib.Nifti1Header:

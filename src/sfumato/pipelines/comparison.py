@@ -112,7 +112,7 @@ def compare(
     tiles = [pictures.tile(plane, image, window, None, colours, "input")]
     tiles.append(pictures.tile(plane, image, window, truth, colours, "truth"))
     rows, failures = [], {}
-    warm_up = np.random.default_rng(0).random((6, 6, 6), np.float32)
+    warm_up = np.arange(216, dtype=np.float32).reshape(6, 6, 6)
     for method in methods:
         on_method(method.name)
         method.segment(warm_up, 2)  # so that the time is not that of loading kernels

@@ -14,7 +14,7 @@ _AUTO_SAMPLE = 10_000
 
 
 def cluster_rows(rows: np.ndarray, method: Method, n_clusters: int | None) -> Clustering:
-    """With no `n_clusters`, the count from 2 to 30 that has the lowest Xie-Beni index."""
+    """With no `n_clusters`, the count from 2 to 30 that has the highest simplified silhouette."""
     if not isinstance(method, PointMethod):
         names = ", ".join(name for name, kind in METHODS.items() if issubclass(kind, PointMethod))
         raise InputError(f"{method.name} needs an image; for a table choose from {names}")
@@ -27,8 +27,8 @@ def cluster_rows(rows: np.ndarray, method: Method, n_clusters: int | None) -> Cl
 def _best_count(rows: np.ndarray, method: PointMethod) -> int:
     def index(count: int) -> tuple[bool, float]:
         fit = method.fit(rows, count)
-        return fit.run.merged, metrics.xie_beni(rows, fit.assign(rows).memberships, fit.centers)
+        return fit.run.merged, -metrics.simplified_silhouette(rows, fit.centers)
 
-    # The index falls to 0 as clusters shrink to single rows, hence the customary square root.
+    # The index rises to 1 as clusters shrink to single rows, hence the customary square root.
     most = min(MOST_AUTO_CLUSTERS, int(len(rows) ** 0.5), len(np.unique(rows, axis=0)))
     return min(range(2, max(most, 2) + 1), key=index)

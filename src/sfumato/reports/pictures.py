@@ -63,7 +63,9 @@ def choose_planes(
             continue
         spans = [extent[axis]]
         # Off the midline, where a sagittal slice would show little but the fissure.
-        start = extent[axis].start + int(0.56 * (extent[axis].stop - extent[axis].start))
+        start = extent[axis].start + int(
+            (0.6 if axis else 0.66) * (extent[axis].stop - extent[axis].start)
+        )
         if focus is not None:
             spans.append((box := bounding_box(focus))[axis])
             start = box[axis].start + int(focus[box].sum(axis=across).argmax())
