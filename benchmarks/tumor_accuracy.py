@@ -21,7 +21,6 @@ ONE_ML_RADIUS = 6.2
 # The constants that move the score most, with a value to each side of the one in use.
 CONSTANTS = {
     (lesion_evidence, "_CEILING"): (3.7, 4.7),
-    (lesion_evidence, "_PEAK_POWER"): (0.2, 0.6),
     (lesion_outline, "_NECK_MM"): (2.0, 4.0),
     (lesion_contrast, "_FIELD_PENALTY"): (0.002, 0.012),
 }
@@ -29,6 +28,8 @@ CONSTANTS = {
 
 class Halfway:
     """Stands in for the clustering step: a fixed cut halfway between normal tissue and lesion."""
+
+    name = "halfway"
 
     def segment(self, image, n_classes, mask, spacing, start):
         return SimpleNamespace(memberships=(image * mask)[..., None].repeat(2, -1), run=None)
