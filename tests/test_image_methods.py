@@ -7,7 +7,7 @@ from phantoms import shells
 from scipy import ndimage
 from skimage.morphology import reconstruction
 
-from sfumato import InputError, segment
+from sfumato import InputError, MergedCentersWarning, segment
 from sfumato.engine import vector_math
 from sfumato.engine.compiled import kernel
 from sfumato.engine.grid import Grid
@@ -237,3 +237,10 @@ def test_an_extreme_voxel_does_not_coarsen_the_histogram():
 def test_bad_images_are_refused_by_name(image, arguments, cause):
     with pytest.raises(InputError, match=cause):
         segment(image, 3, **arguments)
+
+
+def test_ifcm_ms_says_when_it_divides_one_tissue_by_position():
+    image = np.random.default_rng(0).normal(100, 5, (60, 90))
+    image[20:40, 10:30] += np.linspace(50, 150, 20)
+    with pytest.warns(MergedCentersWarning, match="similarity=false"):
+        segment(image, 4, init=[95, 105, 170, 230])

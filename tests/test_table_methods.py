@@ -157,3 +157,13 @@ def test_a_rare_value_among_many_rows_still_gets_its_cluster():
 def test_bad_parameters_are_named(name, parameters, cause):
     with pytest.raises(InputError, match=cause):
         make_method(name, **parameters).fit(IRIS, 3)
+
+
+@pytest.mark.parametrize("name", ["fcm", "kfec", "kifecm"])
+def test_scattered_outliers_do_not_trap_the_start(name):
+    centers = np.array([(0, 0), (6, 0), (3, 5)])
+    x = make_blobs(600, centers=centers, random_state=0)[0]
+    x = np.vstack([x, np.random.default_rng(1).uniform(-10, 30, (50, 2))])
+    found, from_truth = (make_method(name).fit(x, 3, start=start) for start in (None, centers))
+    assert found.run.objective[-1] <= from_truth.run.objective[-1] + 1e-4
+    assert name == "fcm" or np.abs(found.centers - centers).max() < 0.5

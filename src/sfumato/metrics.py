@@ -48,7 +48,7 @@ def xie_beni(data: ArrayLike, memberships: ArrayLike, centers: ArrayLike, m: flo
 
 
 def simplified_silhouette(data: ArrayLike, centers: ArrayLike) -> float:
-    """The mean of 1 - (distance to the nearest centre) / (distance to the next). Higher is better."""
+    """The mean of 1 - (distance to the nearest centre) / (to the next). Higher is better."""
     from scipy.spatial.distance import cdist
 
     nearest, second = np.partition(cdist(data, centers), 1, axis=1)[:, :2].T

@@ -52,7 +52,7 @@ def _refuse_shared(request: Request) -> None:
         "point": request.options.get("point"),
     }
     if given := [role for role, value in personal.items() if value is not None]:
-        raise InputError(f"--{given[0]} belongs to one person; pass one scan with it")
+        raise InputError(f"--{given[0]} belongs to one person; pass a single scan with it")
 
 
 def run_and_tell(
@@ -83,9 +83,8 @@ def run_and_tell(
             elif total > 1:
                 _tell_in_brief(scan, job.folder, outcome)
     if total > 1:
-        say(
-            f"{total - skipped - len(failures)} segmented, {skipped} already finished, {len(failures)} failed"
-        )
+        segmented = total - skipped - len(failures)
+        say(f"{segmented} segmented, {skipped} already finished, {len(failures)} failed")
     for failure in failures:
         tell(f"error: {failure}")
     if failures:

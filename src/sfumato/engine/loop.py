@@ -9,7 +9,7 @@ import numpy as np
 State = TypeVar("State")
 
 # Two centres count as one when their gap is under about 3% of their clusters' radius.
-_MERGED_BELOW = 1e-3
+MERGED_BELOW = 1e-3
 
 
 class Step(NamedTuple, Generic[State]):
@@ -70,6 +70,6 @@ def squared_gaps(centers: np.ndarray) -> np.ndarray:
     return gaps
 
 
-def have_merged(centers: np.ndarray, variances: np.ndarray) -> bool:
+def have_merged(centers: np.ndarray, variances: np.ndarray, below: float = MERGED_BELOW) -> bool:
     """Whether any two centres coincide, judged against their clusters' own variances."""
-    return bool((squared_gaps(centers) <= _MERGED_BELOW * variances).any())
+    return bool((squared_gaps(centers) <= below * variances).any())

@@ -19,6 +19,8 @@ from sfumato.errors import InputError
 _SAMPLE_SIZE = 16_384
 _POWER_ITERATIONS = 2
 _LLOYD_ITERATIONS = 3
+# A cell with less than this share of the mean cell's weight may hold only outliers.
+_SPARSE = 1 / 3
 
 
 @summing_helper
@@ -145,8 +147,11 @@ def _lloyd(points: Points, centers: np.ndarray) -> Clusters:
     return alternate(step, starting_at(centers), _LLOYD_ITERATIONS, 1e-9)[0]
 
 
-def split_and_join(points: Points, n_clusters: int) -> Clusters:
-    """The deterministic start: a hard partition close to the best that k-means could find."""
+def split_and_join(points: Points, n_clusters: int) -> list[Clusters]:
+    """The deterministic starts: a hard partition close to the best that k-means could find.
+
+    Where that one spends a centre on scattered outliers, a second start leaves them out.
+    """
     sample = points.thinned(max(_SAMPLE_SIZE, 64 * n_clusters))
     n_cells = 3 * n_clusters + 4
     cells = _cells(sample, n_cells)
@@ -157,9 +162,21 @@ def split_and_join(points: Points, n_clusters: int) -> Clusters:
             f"cannot make {n_clusters} clusters from {len(cells)} distinct "
             f"value{'s' * (len(cells) != 1)} (n_samples={points.count}); ask for fewer"
         )
-    means, masses, _ = _lloyd(sample, cells)
-    _join(means, masses.copy(), np.zeros((len(means), len(means))), n_clusters)
-    return _lloyd(sample, means[:n_clusters])
+    fine = _lloyd(sample, cells)
+    starts = [_lloyd(sample, _joined(fine, np.ones(len(cells), bool), n_clusters))]
+    dense = fine.masses > _SPARSE * fine.masses.mean()
+    if n_clusters <= dense.sum() < len(dense):
+        centers, (first, _, variances) = _joined(fine, dense, n_clusters), starts[0]
+        strays = np.stack([np.square(centers - center).sum(axis=1).min() for center in first])
+        if (strays > np.median(variances)).any():
+            starts.append(starting_at(centers))
+    return starts
+
+
+def _joined(cells: Clusters, chosen: np.ndarray, n_clusters: int) -> np.ndarray:
+    means = cells.centers[chosen]
+    _join(means, cells.masses[chosen], np.zeros((len(means), len(means))), n_clusters)
+    return means[:n_clusters]
 
 
 def kmeans_plus_plus(points: Points, n_clusters: int, rng: np.random.Generator) -> np.ndarray:

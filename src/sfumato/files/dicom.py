@@ -73,7 +73,7 @@ def _uneven(path: Path) -> InputError:
 
 
 def _series_in(path: Path) -> dict[str, list[pydicom.FileDataset]]:
-    """Headers by series number; echoes and parts that share a number become 5, 5.2, 5.3 and so on."""
+    """Headers by series number; echoes and parts that share one become 5, 5.2, 5.3 and so on."""
     files = companions(path)
     if len(files) > _MOST_FILES:
         raise InputError(f"{path} holds over {_MOST_FILES:,} files; pass one series' folder")

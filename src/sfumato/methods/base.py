@@ -137,6 +137,7 @@ def run_warnings(run: Run) -> list[SfumatoWarning]:
     if run.merged:
         softeners = ("m", "sigma2", "entropy_weight", "beta", "bandwidth")
         names = " or ".join(name for name in softeners if name in run.settings)
+        names += ", similarity=false" * run.settings.get("similarity", False)
         found.append(
             MergedCentersWarning(
                 f"Cluster centres merged, so the labels that divide them mean nothing. "

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from sfumato.engine.grid import Grid
 from sfumato.engine.histogram import Histogram
-from sfumato.engine.loop import Step, alternate
+from sfumato.engine.loop import MERGED_BELOW, Step, alternate
 from sfumato.engine.maps import weighted_means
 from sfumato.engine.rules import hesitation_entropy
 from sfumato.engine.similarity import adaptive_scales, hesitant_memberships, similarity_log_costs
@@ -76,4 +76,5 @@ class IFCMMS(SpatialMethod):
         maps = self._fcm_maps(histogram, self._first_centers(histogram, n_classes, start))
         first = maps, weighted_means(maps, exponent, features)
         (maps, centers), run = alternate(advance, first, self.max_iter, self.tol)
-        return self._finish(grey, maps, centers[:, 0], run)
+        # The similarity keeps two classes of one grey level apart by giving each half of the image.
+        return self._finish(grey, maps, centers[:, 0], run, 1 if self.similarity else MERGED_BELOW)

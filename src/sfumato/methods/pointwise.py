@@ -145,7 +145,7 @@ class PointMethod(Method):
             yield features.encode(Points.from_rows(centers)).rows()
             return
         if init == "auto":
-            yield survey.seeds.centers
+            yield from (clusters.centers for clusters in survey.starts)
         if draws := self.n_init - (init == "auto"):
             rng = np.random.default_rng(self.random_state)
             draw = RANDOM_STARTS["k-means++" if init == "auto" else init]

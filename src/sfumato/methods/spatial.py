@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sfumato.engine.histogram import Histogram
-from sfumato.engine.loop import Run, have_merged
+from sfumato.engine.loop import MERGED_BELOW, Run, have_merged
 from sfumato.engine.maps import strongest, weighted_means
 from sfumato.engine.points import Points
 from sfumato.engine.rules import POWER, Rule
@@ -85,10 +85,16 @@ class SpatialMethod(Method):
         return histogram.per_value(memberships)[0]
 
     def _finish(
-        self, grey: Grey, maps: np.ndarray, centers: np.ndarray, run: Run, **from_data: Any
+        self,
+        grey: Grey,
+        maps: np.ndarray,
+        centers: np.ndarray,
+        run: Run,
+        merged_below: float = MERGED_BELOW,
+        **from_data: Any,
     ) -> Partition:
         """`centers` are on the scale of `grey`."""
         mean, square = weighted_means(maps, self.m, np.stack([grey.values, grey.values**2])).T
-        merged = have_merged(centers[:, None], square - mean**2)
+        merged = have_merged(centers[:, None], square - mean**2, merged_below)
         run = replace(run, merged=merged, settings=self.settings(**from_data))
         return Partition(strongest(maps), maps, grey.unscaled(centers), run)

@@ -22,7 +22,8 @@ class Survey:
     def __init__(self, points: Points, n_clusters: int) -> None:
         self.points = points
         self.n_clusters = n_clusters
-        self.seeds = split_and_join(points, n_clusters)
+        self.starts = split_and_join(points, n_clusters)
+        self.seeds = self.starts[0]
         self.caution = 1.0
 
     @cached_property
