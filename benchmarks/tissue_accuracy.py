@@ -169,6 +169,17 @@ def contrast_table(data):
     return markdown(["Scan", "Given", "Recognised as", *TISSUES], rows)
 
 
+def recognition_table(data):
+    """How the stripped real scans are recognised when no contrast is stated."""
+    rows, verdicts = [], ("t1", "t2", "pd", "flair")
+    for name in ("T1w", "T1ce", "T2w", "FLAIR"):
+        paths = [*data.glob(f"brats/*/{name}.nii.gz"), *data.glob(f"healthy/{name}.nii.gz")]
+        paths += data.glob(f"ibsr/*_{name}.nii.gz")
+        seen = [segment(image, spacing, image != 0).contrast for image, spacing in map(load, paths)]
+        rows.append([name, len(seen), *map(seen.count, verdicts)])
+    return markdown(["Scans", "Count", *(f"As {name.upper()}" for name in verdicts)], rows)
+
+
 def main():
     data = data_parser(__doc__.splitlines()[0]).parse_args().data
     for title, make_table in {
@@ -177,6 +188,7 @@ def main():
         "IBSR": lambda: ibsr_table(data),
         "Volumes": lambda: volume_table(data),
         "Other contrasts": lambda: contrast_table(data),
+        "Recognition": lambda: recognition_table(data),
     }.items():
         print(f"### {title}\n\n{make_table()}\n", flush=True)
 

@@ -145,6 +145,7 @@ def test_wild_voxels_leave_the_others_alone(count, value):
 def test_noise_free_phantom_is_exact(values):
     found = segment(shells(values, noise=0)[0].astype(np.uint8))
     np.testing.assert_array_equal(found.labels, TRUTH)
+    assert not found.doubts
     assert found.fractions["GM"].sum() == pytest.approx(np.sum(TRUTH == 1), rel=0.02)
 
 
@@ -255,6 +256,14 @@ def test_template_matches_its_tissue_maps():
     found = segment(image, truth > 0, (2, 2, 2))
     assert found.contrast == "t1"
     assert agreement(found, truth) > 0.87
+
+
+@pytest.mark.parametrize("values", [T1, T2], ids=["t1", "t2"])
+def test_huge_ventricles_are_not_taken_for_white_matter(values):
+    image, truth = shells(values)
+    ventricle = np.linalg.norm(np.indices(truth.shape) - 15.5, axis=0) < 6.5
+    image[ventricle] += values["CSF"] - values["WM"]
+    assert agreement(segment(image), np.where(ventricle, 3, truth)) > 0.98
 
 
 @pytest.mark.parametrize("contrast", CONTRASTS)

@@ -31,8 +31,8 @@ _EDGE = 0.035  # a larger step between neighbouring points is anatomy
 _SHARPENING_ROUNDS = 8
 # The penalty is this times the logarithm of the field's energy plus that of a mild field. It is
 # stiff until the histogram gives clear evidence of a finer field, and then gives way.
-_STIFFNESS = 0.12
-_MILD_ENERGY = 0.008
+_STIFFNESS = 0.13
+_MILD_ENERGY = 0.007
 _BANDWIDTH = 0.013
 _BIN = _BANDWIDTH / 4
 _OUTLIER_DENSITY = 0.02

@@ -20,15 +20,19 @@ DARK_TO_BRIGHT = {
     "flair": ("CSF", "WM", "GM"),
 }
 
-# Percentiles of depth. The rim depends on the mask, and little white matter lies in the outer part.
-_RIM, _OUTER, _SULCAL = 20, 40, 65
+# Percentiles of depth. Fluid lines the rim, and little white matter lies in the outer part.
+_RIM, _OUTER, _CORE = 10, 40, 88
 _RANK_BINS = 20
+_FLAIR_BINS = slice(4, 11)  # ranks 0.2 to 0.55
+_LEAST_RIVAL = 0.1
 # White matter is a third of the brain, so its middle ranks near 0.85 on T1 and 0.45 on FLAIR.
 _T1_RANK = 0.7
+_FLUID_LIMIT = 0.1
 _PD_GAP = 0.3  # on PD, grey matter lies at least this share of the way from white matter to fluid
 # How far beyond its limit a sign must lie to overrule the user.
 _CLEAR_RANK = 0.14
 _CLEAR_FLUID = 0.35
+_DOUBTFUL = 0.4  # of those margins
 _SLAB_CAUTION = 2.5  # a few slices may hold any mix of tissues
 
 
@@ -50,9 +54,11 @@ class Anatomy:
     white_rank : float
         The share of the brain that is darker than deep white matter.
     bright_tail : float
-        The share of the range of intensities around the sulci that lies above white matter.
+        The share of the range of intensities that lies above white matter.
     median_gap : float
         How far the brain's median lies along the way from white matter to the brightest voxels.
+    rival_share : float
+        The share of the evidence for white matter that lies where a FLAIR would have it.
     caution : float
         Widens the margins within which a stated contrast is believed.
     """
@@ -60,31 +66,41 @@ class Anatomy:
     white_rank: float
     bright_tail: float
     median_gap: float
+    rival_share: float
     caution: float
 
     @classmethod
     def of(cls, values: np.ndarray, roughness: np.ndarray, lattice: Lattice) -> Self:
-        depth = lattice.depth
-        rim, outer, sulcal_end = np.percentile(depth, [_RIM, _OUTER, _SULCAL])
+        outer = lattice.depth <= np.percentile(lattice.depth, _OUTER)
+        inside = ~outer & ~_huge_ventricles(values, lattice.depth)
         bins = np.searchsorted(np.sort(values), values) * _RANK_BINS // len(values)
-        inner_counts = np.bincount(bins, flatness(roughness) ** 2 * (depth > outer)) + 1e-9
-        outer_counts = np.bincount(bins, depth <= outer)
+        inner_counts = np.bincount(bins, flatness(roughness) ** 2 * inside) + 1e-9
+        outer_counts = np.bincount(bins, outer)
         excess = inner_counts / inner_counts.sum() - outer_counts / outer_counts.sum()
-        white = weighted_median(values, (excess.clip(0) / np.bincount(bins).clip(1))[bins])
-        sulcal = (depth > rim) & (depth <= sulcal_end)
-        low, high = np.percentile(values[sulcal] if sulcal.any() else values, [2, 98])
+        excess = excess.clip(0)
+        white = weighted_median(values, (excess / np.bincount(bins).clip(1))[bins])
+        # Dark fluid is sought inside, away from bone; bright fluid outside, away from lesions.
+        inner = values if outer.all() else values[~outer]
+        low = min(np.percentile(inner, 1), np.percentile(values, 10))
+        high = np.percentile(values[outer], 92)
         median, top = np.percentile(values, [55, 98])
         return cls(
             float(np.mean(values < white) + np.mean(values <= white)) / 2,
             float(np.clip((high - white) / max(high - low, 1e-6), 0, 1)),
             float((median - white) / max(top - white, 1e-6)),
+            float(excess[_FLAIR_BINS].sum() / max(excess.sum(), 1e-9)),
             _SLAB_CAUTION if lattice.is_slab else 1.0,
         )
 
     @property
     def _bright_fluid(self) -> float:
-        """Positive on T2 and PD. Lesions give FLAIR a bright tail too, but not so low a rank."""
-        return self.bright_tail - 2 * self.white_rank - 0.1
+        """Positive on T2 and PD, where white matter has a long bright tail and a low rank."""
+        return self.bright_tail - 2 * self.white_rank - _FLUID_LIMIT
+
+    @property
+    def _may_be_lesion(self) -> bool:
+        """A large FLAIR lesion is as bright and deep as a T1's white matter, but less even."""
+        return self.contrast == "t1" and self.rival_share > _LEAST_RIVAL and self.median_gap > -1
 
     @property
     def contrast(self) -> str:
@@ -101,14 +117,24 @@ class Anatomy:
         as_t1 = (self.white_rank - _T1_RANK) / _CLEAR_RANK / self.caution
         as_t2 = self._bright_fluid / _CLEAR_FLUID / self.caution
         if contrast == "flair":
-            return max(as_t1, as_t2) > 1
+            return as_t2 > 1 or (as_t1 > 1 and not self._may_be_lesion)
         return (as_t1 if contrast == "t1" else as_t2) < -1
 
     @property
     def is_clear(self) -> bool:
         """Whether both signs lie well away from where the verdict changes."""
         as_t1 = (self.white_rank - _T1_RANK) / _CLEAR_RANK
-        return min(abs(as_t1), abs(self._bright_fluid) / _CLEAR_FLUID) > 0.4
+        margin = min(abs(as_t1), abs(self._bright_fluid) / _CLEAR_FLUID)
+        return margin > _DOUBTFUL and not self._may_be_lesion
+
+
+def _huge_ventricles(values: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """The deepest points, if they resemble the fluid at the rim more than what surrounds them."""
+    rim_end, outer_end, core_start = np.percentile(depth, [_RIM, _OUTER, _CORE], method="lower")
+    rim = np.median(values[depth <= rim_end])
+    around = np.median(values[(depth >= outer_end) & (depth <= core_start)])
+    core = np.median(values[depth >= core_start])
+    return (depth >= core_start) & (abs(core - rim) < abs(core - around))
 
 
 def settle_contrast(anatomy: Anatomy, stated: str | None, scan: str) -> tuple[str, list[str]]:
