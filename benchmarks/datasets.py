@@ -26,3 +26,11 @@ def markdown(header, rows):
         return "| " + " | ".join(map(str, texts)) + " |"
 
     return "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])
+
+
+def write_section(page, name, text):
+    """Replace what stands between ``<!-- name -->`` and ``<!-- end -->`` in a page of docs/."""
+    path = Path(__file__).parents[1] / "docs" / page
+    before, marker, rest = path.read_text().partition(f"<!-- {name} -->\n")
+    path.write_text(f"{before}{marker}{text}\n{rest[rest.index('<!-- end -->') :]}")
+    print(f"{name}\n{text}\n", flush=True)

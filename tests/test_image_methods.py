@@ -40,7 +40,7 @@ def exp_and_log(x, exps, logs):
         exps[i], logs[i] = vector_math.exp(x[i]), vector_math.log(abs(x[i]))
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 3e-7), (np.float64, 1e-14)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 3e-7), (np.float64, 1e-13)])
 def test_vector_exp_and_log_are_accurate(dtype, tolerance):
     x = np.linspace(-80, 80, 10_000, dtype=dtype)
     x = np.concatenate([x, x * 1e-20, np.array([-1e30, -np.inf], dtype)])

@@ -9,6 +9,7 @@ from sfumato.brain.channel import Channel
 from sfumato.brain.lattice import flatness, weighted_median
 from sfumato.brain.levels import kept_apart, nearest_level, starting_levels
 from sfumato.engine.loop import Run
+from sfumato.engine.maps import hesitation_of
 from sfumato.methods import Method, PointMethod
 
 # A T2's fluid lies so far out that grey and white matter would share a cluster. The method
@@ -55,14 +56,6 @@ def find_classes(channel: Channel, contrast: str, method: Method) -> Classes:
 
     levels = np.array([weighted_median(values, w) for w in _purity(channel, sampled)])
     return Classes(kept_apart(levels), run, hesitation)
-
-
-def hesitation_of(memberships: np.ndarray) -> np.ndarray:
-    """One minus the lead of the largest of three memberships, on the last axis, over the second."""
-    a, b, c = np.moveaxis(memberships, -1, 0)
-    larger = np.maximum(a, b)
-    second = np.maximum(np.minimum(a, b), np.minimum(larger, c))
-    return (1 - np.maximum(larger, c) + second).clip(0, 1)
 
 
 def fuse(lead: Channel, contrast: str, others: Sequence[Channel]) -> Channel:

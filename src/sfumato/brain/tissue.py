@@ -9,11 +9,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sfumato.brain.channel import FEWEST_VOXELS, Channel, scale_channel
-from sfumato.brain.classes import find_classes, fuse, hesitation_of
+from sfumato.brain.classes import find_classes, fuse
 from sfumato.brain.mixing import Mixture, undo_point_spread, unmix_fluid_edges
 from sfumato.brain.naming import DARK_TO_BRIGHT, check_contrast, settle_contrast
 from sfumato.engine.grid import bounding_box
 from sfumato.engine.loop import Run
+from sfumato.engine.maps import hesitation_of
 from sfumato.errors import InputError
 from sfumato.methods import Method
 

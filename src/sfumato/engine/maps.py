@@ -94,3 +94,12 @@ def strongest(maps: np.ndarray) -> np.ndarray:
         np.maximum(labels, (maps[k] > best) * np.uint8(k), out=labels)
         np.maximum(best, maps[k], out=best)
     return labels
+
+
+def hesitation_of(memberships: np.ndarray) -> np.ndarray:
+    """One minus the lead of the largest membership over the second. Classes on the last axis."""
+    best, *others = np.moveaxis(memberships, -1, 0)
+    second = np.zeros_like(best)
+    for other in others:
+        best, second = np.maximum(best, other), np.maximum(second, np.minimum(best, other))
+    return (1 - best + second).clip(0, 1)

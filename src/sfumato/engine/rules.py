@@ -1,7 +1,7 @@
 """Distances and membership rules, as kernels over one block of points.
 
-Every array here has one row for each cluster or feature and `BLOCK` columns, so that the inner
-loops run over contiguous memory with a length that the compiler knows.
+Each works on one cluster. Rows have `BLOCK` values, one for each point, so that the inner loops
+run over contiguous memory with a length that the compiler knows.
 """
 
 from typing import NamedTuple
@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sfumato.engine.compiled import helper, summing_helper
-from sfumato.engine.vector_math import exp, log, raise_to
+from sfumato.engine.vector_math import exp, log
 
 BLOCK = 256
 POWER, SOFTMAX, POSSIBILISTIC = range(3)
 _TINY = 1e-300
+Pair = tuple[np.ndarray, np.ndarray]
 
 
 class Rule(NamedTuple):
@@ -50,102 +51,83 @@ def hesitation_entropy(mean_hesitation: np.ndarray) -> float:
 
 
 @helper
-def squared_distances(block: np.ndarray, centers: np.ndarray, out: np.ndarray) -> None:
-    n_features = len(block)
-    for k in range(len(centers)):
-        v, total = centers[k], out[k]
-        # The stores are what limits this loop, so each pass takes several features.
-        odd = n_features % 2
-        v0, v1, x0, x1 = v[0], v[1 - odd], block[0], block[1 - odd]
-        second = 1.0 - odd
+def squared_distances(block: np.ndarray, v: np.ndarray, total: np.ndarray) -> None:
+    # The stores are what limits this loop, so each pass takes several features.
+    odd = len(block) % 2
+    v0, v1, x0, x1, second = v[0], v[1 - odd], block[0], block[1 - odd], 1.0 - odd
+    for j in range(BLOCK):
+        a, b = x0[j] - v0, x1[j] - v1
+        total[j] = a * a + second * b * b
+    for f in range(2 - odd, len(block) - 3, 4):
+        v0, v1, v2, v3 = v[f], v[f + 1], v[f + 2], v[f + 3]
+        x0, x1, x2, x3 = block[f], block[f + 1], block[f + 2], block[f + 3]
+        for j in range(BLOCK):
+            a, b, c, d = x0[j] - v0, x1[j] - v1, x2[j] - v2, x3[j] - v3
+            total[j] = total[j] + a * a + b * b + c * c + d * d
+    if (len(block) + odd) % 4 == 0:
+        v0, v1, x0, x1 = v[-2], v[-1], block[-2], block[-1]
         for j in range(BLOCK):
             a, b = x0[j] - v0, x1[j] - v1
-            total[j] = a * a + second * b * b
-        for f in range(2 - odd, n_features - 3, 4):
-            v0, v1, v2, v3 = v[f], v[f + 1], v[f + 2], v[f + 3]
-            x0, x1, x2, x3 = block[f], block[f + 1], block[f + 2], block[f + 3]
-            for j in range(BLOCK):
-                a, b, c, d = x0[j] - v0, x1[j] - v1, x2[j] - v2, x3[j] - v3
-                total[j] = total[j] + a * a + b * b + c * c + d * d
-        if (n_features + odd) % 4 == 0:
-            v0, v1, x0, x1 = v[-2], v[-1], block[-2], block[-1]
-            for j in range(BLOCK):
-                a, b = x0[j] - v0, x1[j] - v1
-                total[j] = total[j] + a * a + b * b
+            total[j] = total[j] + a * a + b * b
 
 
 @helper
 def kernel_costs(d2: np.ndarray, width: float, affinity: np.ndarray, cost: np.ndarray) -> None:
     rate = -1.0 / width
-    for k in range(len(d2)):
-        for j in range(BLOCK):
-            affinity[k, j] = exp(d2[k, j] * rate)
-        for j in range(BLOCK):
-            cost[k, j] = 1.0 - affinity[k, j]
-
-
-@helper
-def _column_minimum(values: np.ndarray, out: np.ndarray) -> None:
     for j in range(BLOCK):
-        out[j] = values[0, j]
-    for k in range(1, len(values)):
-        for j in range(BLOCK):
-            out[j] = min(out[j], values[k, j])
+        affinity[j] = exp(d2[j] * rate)
+        cost[j] = 1.0 - affinity[j]
 
 
 @helper
-def _normalise(degrees: np.ndarray, reciprocal: np.ndarray) -> None:
-    for j in range(BLOCK):
-        reciprocal[j] = 0.0
-    for k in range(len(degrees)):
-        for j in range(BLOCK):
-            reciprocal[j] += degrees[k, j]
-    for j in range(BLOCK):
-        reciprocal[j] = 1.0 / reciprocal[j]
-    for k in range(len(degrees)):
-        for j in range(BLOCK):
-            degrees[k, j] *= reciprocal[j]
-
-
-@helper
-def power_rule(cost: np.ndarray, m: float, degrees: np.ndarray, work: np.ndarray) -> None:
-    """Fill `degrees`. Ratios to the lowest cost keep any scale, and a cost of 0, in range."""
-    lowest = work[0]
-    _column_minimum(cost, lowest)
-    exponent = 1.0 / (m - 1.0)
-    for k in range(len(cost)):
-        for j in range(BLOCK):
-            degrees[k, j] = (lowest[j] + _TINY) / (cost[k, j] + _TINY)
-        raise_to(degrees[k], exponent)
-    _normalise(degrees, work[1])
-
-
-@helper
-def softmax_rule(
-    cost: np.ndarray, temperature: float, degrees: np.ndarray, work: np.ndarray
+def first_degrees(
+    kind: int,
+    m: float,
+    temperature: float,
+    offset: float,
+    cost: np.ndarray,
+    degree: np.ndarray,
+    tally: np.ndarray,
 ) -> None:
-    """Fill `degrees`, and work[0] with each point's sum of u cost + temperature u ln u."""
-    lowest, reciprocal = work[0], work[1]
-    _column_minimum(cost, lowest)
-    rate = 1.0 / temperature
-    for k in range(len(cost)):
+    """What one cluster's costs give by themselves, with a `tally` over the clusters so far.
+
+    For FCM's usual m = 2 and for POSSIBILISTIC these are the degrees but for their scale. The
+    other rules need each point's best cluster first, to stay in range: see `finish_degrees`.
+    """
+    if kind == POSSIBILISTIC:
         for j in range(BLOCK):
-            degrees[k, j] = exp((lowest[j] - cost[k, j]) * rate)
-    _normalise(degrees, reciprocal)
-    for j in range(BLOCK):
-        lowest[j] += temperature * log(reciprocal[j])
+            degree[j] = exp((cost[j] + offset) * (-1.0 / temperature))
+    elif kind == SOFTMAX:
+        for j in range(BLOCK):
+            degree[j], tally[j] = cost[j], min(tally[j], cost[j])
+    elif m == 2.0:
+        for j in range(BLOCK):
+            degree[j] = 1.0 / (cost[j] + _TINY)
+            tally[j] += degree[j]
+    else:
+        for j in range(BLOCK):
+            degree[j] = log(cost[j] + _TINY)
+            tally[j] = min(tally[j], degree[j])
 
 
 @helper
-def weighted_power(degrees: np.ndarray, m: float, weights: np.ndarray) -> None:
-    """One cluster's degrees become ``weights * degrees**m``."""
-    if m == 2.0:
-        for j in range(BLOCK):
-            degrees[j] *= weights[j] * degrees[j]
-    else:
-        raise_to(degrees, m)
-        for j in range(BLOCK):
-            degrees[j] *= weights[j]
+def finish_degrees(degree: np.ndarray, lowest: np.ndarray, rate: float, total: np.ndarray) -> None:
+    """A softmax's numerator. The power rule is a softmax on the logarithms of the costs."""
+    for j in range(BLOCK):
+        degree[j] = exp((lowest[j] - degree[j]) * rate)
+        total[j] += degree[j]
+
+
+@helper
+def fill(row: np.ndarray, value: float) -> None:
+    for j in range(BLOCK):
+        row[j] = value
+
+
+@helper
+def multiply(row: np.ndarray, factors: np.ndarray) -> None:
+    for j in range(BLOCK):
+        row[j] *= factors[j]
 
 
 @summing_helper
@@ -157,32 +139,39 @@ def dot(first: np.ndarray, second: np.ndarray) -> float:
 
 
 @summing_helper
-def add_moments(block: np.ndarray, pull: np.ndarray, d2: np.ndarray, sums: np.ndarray) -> None:
-    """Add one cluster's pull times each feature, times 1 and times d2, in that order."""
+def add_moments(block: np.ndarray, pulls: Pair, d2: Pair, sums: Pair) -> None:
+    """Add two clusters' pulls times each feature, times 1 and times d2, in that order.
+
+    Loads are what limits these loops, so each serves two clusters and four sums.
+    """
+    (p, q), (p_d2, q_d2), (p_sums, q_sums) = pulls, d2, sums
     n_features = len(block)
-    x0, x1 = block[-1], block[max(n_features - 2, 0)]
-    a = b = mass = spread = 0.0
-    for j in range(BLOCK):
-        a += pull[j] * x0[j]
-        b += pull[j] * x1[j]
-        mass += pull[j]
-        spread += pull[j] * d2[j]
-    sums[n_features - 1] += a
-    sums[max(n_features - 2, 0)] += b if n_features > 1 else 0.0
-    sums[n_features] += mass
-    sums[n_features + 1] += spread
     rest = max(n_features - 2, 0)
+    x0, x1 = block[rest], block[-1]
+    p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = 0.0
+    for j in range(BLOCK):
+        p0, p1, p2, p3 = p0 + p[j] * x0[j], p1 + p[j] * x1[j], p2 + p[j], p3 + p[j] * p_d2[j]
+        q0, q1, q2, q3 = q0 + q[j] * x0[j], q1 + q[j] * x1[j], q2 + q[j], q3 + q[j] * q_d2[j]
+    p0, q0 = (p0, q0) if n_features > 1 else (0.0, 0.0)
+    _add_four(p_sums, n_features - 2, p0, p1, p2, p3)
+    _add_four(q_sums, n_features - 2, q0, q1, q2, q3)
     for f in range(0, rest - 3, 4):
         x0, x1, x2, x3 = block[f], block[f + 1], block[f + 2], block[f + 3]
-        a = b = c = d = 0.0
+        p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = 0.0
         for j in range(BLOCK):
-            a += pull[j] * x0[j]
-            b += pull[j] * x1[j]
-            c += pull[j] * x2[j]
-            d += pull[j] * x3[j]
-        sums[f] += a
-        sums[f + 1] += b
-        sums[f + 2] += c
-        sums[f + 3] += d
+            a, b, c, d = x0[j], x1[j], x2[j], x3[j]
+            p0, p1, p2, p3 = p0 + p[j] * a, p1 + p[j] * b, p2 + p[j] * c, p3 + p[j] * d
+            q0, q1, q2, q3 = q0 + q[j] * a, q1 + q[j] * b, q2 + q[j] * c, q3 + q[j] * d
+        _add_four(p_sums, f, p0, p1, p2, p3)
+        _add_four(q_sums, f, q0, q1, q2, q3)
     for f in range(rest & ~3, rest):
-        sums[f] += dot(pull, block[f])
+        p_sums[f] += dot(p, block[f])
+        q_sums[f] += dot(q, block[f])
+
+
+@helper
+def _add_four(sums: np.ndarray, first: int, a: float, b: float, c: float, d: float) -> None:
+    sums[first] += a
+    sums[first + 1] += b
+    sums[first + 2] += c
+    sums[first + 3] += d

@@ -8,11 +8,11 @@ from numba import types
 from numba.extending import intrinsic
 
 from sfumato.engine import rules
-from sfumato.engine.compiled import aligned_empty, in_threads, lean_kernel
+from sfumato.engine.compiled import aligned_empty, helper, in_threads, lean_kernel
 from sfumato.engine.loop import Step
 from sfumato.engine.points import Points
 from sfumato.engine.rules import BLOCK, POSSIBILISTIC, POWER, SOFTMAX, Rule
-from sfumato.engine.vector_math import add_hesitation, exp
+from sfumato.engine.vector_math import add_hesitation, log, raise_to
 
 # Sums are kept in this many parts whatever the thread count, so their rounding never changes.
 _PARTS = 64
@@ -39,12 +39,41 @@ def _prefetch(_: Any, array: Any, offset: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, args[0]).data
         address = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
-        flags = [ir.IntType(32)(flag) for flag in (0, 2, 1)]  # read, keep in L2, data
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # read, keep close, data
         kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
         prefetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
         builder.call(prefetch, [address, *flags])
 
     return types.void(array, offset), build
+
+
+@helper
+def _fetch(blocks: np.ndarray, line: int, count: int) -> int:
+    """Start loading `count` cache lines, and return the one that follows."""
+    for ahead in range(count):
+        _prefetch(blocks, 8 * (line + ahead))  # type: ignore[call-arg]
+    return line + count
+
+
+@helper
+def _record(
+    k: int,
+    first: int,
+    d2: np.ndarray,
+    degree: np.ndarray,
+    nearest: np.ndarray,
+    all_degrees: np.ndarray,
+    labels: np.ndarray,
+) -> None:
+    label = labels[first:]
+    for j in range(BLOCK):
+        closer = k == 0 or d2[j] < nearest[j]
+        nearest[j] = d2[j] if closer else nearest[j]
+        label[j] = k if closer else label[j]
+    if len(all_degrees):
+        target = all_degrees[k, first:]
+        for j in range(BLOCK):
+            target[j] = degree[j]
 
 
 @lean_kernel
@@ -66,53 +95,67 @@ def _sweep(
     labels: np.ndarray,
 ) -> None:
     n_clusters, n_features = centers.shape
-    d2, degrees, work = buffers[0][:n_clusters], buffers[1][:n_clusters], buffers[2]
-    cost = buffers[3][:n_clusters] if kernel_width else d2
+    d2, degrees, affinity = buffers[0], buffers[1], buffers[2]
+    lowest, scale, cost = buffers[3, 0], buffers[3, 1], buffers[3, 2]
+    direct = kind == POSSIBILISTIC or (kind == POWER and m == 2.0)
+    rate = 1.0 / (m - 1.0 if kind == POWER else temperature)
+    # The next block is fetched meanwhile, in pieces small enough not to stall the arithmetic.
     lines = n_features * BLOCK // 8
-    affinity = buffers[4]
+    piece = lines // (n_clusters * (3 + (kernel_width != 0) + (not direct))) + 1
     for part in range(start, stop):
         for b in range(len(blocks) * part // len(sums), len(blocks) * (part + 1) // len(sums)):
-            block, weight = blocks[b], weights[b]
-            rules.squared_distances(block, centers, d2)
-            if kernel_width:
-                rules.kernel_costs(d2, kernel_width, affinity, cost)
-            if kind == POWER:
-                rules.power_rule(cost, m, degrees, work)
-            elif kind == SOFTMAX:
-                rules.softmax_rule(cost, temperature, degrees, work)
-                sums[part, 0, n_features + _OBJECTIVE] += rules.dot(weight, work[0])
+            block, weight, line = blocks[b], weights[b], (b + 1) * lines
+            rules.fill(lowest, np.inf)
+            rules.fill(scale, 1.0 if kind == POSSIBILISTIC else 0.0)
+            for k in range(n_clusters):
+                line = _fetch(blocks, line, piece)
+                rules.squared_distances(block, centers[k], d2[k])
+                if kernel_width:
+                    line = _fetch(blocks, line, piece)
+                    rules.kernel_costs(d2[k], kernel_width, affinity[k], cost)
+                line = _fetch(blocks, line, piece)
+                own, tally = cost if kernel_width else d2[k], scale if direct else lowest
+                rules.first_degrees(kind, m, temperature, offset, own, degrees[k], tally)
+            for k in range(0 if direct else n_clusters):
+                line = _fetch(blocks, line, piece)
+                rules.finish_degrees(degrees[k], lowest, rate, scale)
+            if kind == SOFTMAX:
+                for j in range(BLOCK):  # each point's sum of u cost + temperature u ln u
+                    cost[j] = lowest[j] - temperature * log(scale[j])
+                sums[part, 0, n_features + _OBJECTIVE] += rules.dot(weight, cost)
+            for j in range(BLOCK):
+                scale[j] = 1.0 / scale[j]
 
             for k in range(n_clusters):
+                line = _fetch(blocks, line, piece)
                 degree, total = degrees[k], sums[part, k]
-                # Fetching the next block meanwhile hides a third of the time.
-                for line in range(lines * k // n_clusters, lines * (k + 1) // n_clusters):
-                    _prefetch(blocks, 8 * (lines * (b + 1) + line))  # type: ignore[call-arg]
-                if kind == POSSIBILISTIC:
+                if m == 2.0 and alpha == 1.0 and not len(labels):
                     for j in range(BLOCK):
-                        degree[j] = exp((cost[k, j] + offset) * (-1.0 / temperature))
-                if alpha != 1.0:
-                    total[n_features + _HESITATION] -= rules.dot(weight, degree)
-                    add_hesitation(degree, alpha)
-                    total[n_features + _HESITATION] += rules.dot(weight, degree)
-                if len(all_degrees):
-                    target = all_degrees[k, b * BLOCK :]
+                        degree[j] = weight[j] * (degree[j] * scale[j]) * (degree[j] * scale[j])
+                elif m == 1.0 and not len(labels):
                     for j in range(BLOCK):
-                        target[j] = degree[j]
-                if len(labels):
-                    nearest, label = work[0], labels[b * BLOCK :]
-                    for j in range(BLOCK):
-                        closer = k == 0 or d2[k, j] < nearest[j]
-                        nearest[j] = d2[k, j] if closer else nearest[j]
-                        label[j] = k if closer else label[j]
-                    continue
-                pull = degree
-                rules.weighted_power(pull, m, weight)
+                        degree[j] *= weight[j] * scale[j]
+                else:
+                    rules.multiply(degree, scale)
+                    if alpha != 1.0:
+                        total[n_features + _HESITATION] -= rules.dot(weight, degree)
+                        add_hesitation(degree, alpha)
+                        total[n_features + _HESITATION] += rules.dot(weight, degree)
+                    if len(labels):
+                        _record(k, b * BLOCK, d2[k], degree, cost, all_degrees, labels)
+                        continue
+                    raise_to(degree, m)
+                    rules.multiply(degree, weight)
                 if kernel_width:
                     if kind == POWER:
-                        total[n_features + _OBJECTIVE] += rules.dot(pull, cost[k])
-                    for j in range(BLOCK):
-                        pull[j] *= affinity[k, j]
-                rules.add_moments(block, pull, d2[k], total)
+                        for j in range(BLOCK):
+                            cost[j] = 1.0 - affinity[k, j]
+                        total[n_features + _OBJECTIVE] += rules.dot(degree, cost)
+                    rules.multiply(degree, affinity[k])
+                if k % 2 or k == n_clusters - 1:
+                    mate = k - k % 2  # an odd cluster out is its own mate, into a spare row
+                    totals = total, sums[part, mate if k % 2 else n_clusters]
+                    rules.add_moments(block, (degree, degrees[mate]), (d2[k], d2[mate]), totals)
 
 
 @lean_kernel
@@ -142,12 +185,12 @@ def _move(sums: np.ndarray, centers: np.ndarray, moved: np.ndarray) -> tuple[flo
 
 def _run(points: Points, rule: Rule, centers: np.ndarray, *outputs: np.ndarray) -> np.ndarray:
     parts = min(_PARTS, len(points.blocks))
-    sums = np.zeros((parts, len(centers), points.n_features + 4))
+    sums = np.zeros((parts, len(centers) + 1, points.n_features + 4))
     work = points.count * len(centers) * (points.n_features + 8)
     arguments = (points.blocks, points.weights, centers, *rule, sums, *outputs)
 
     def sweep(start: int, stop: int) -> None:
-        _sweep(start, stop, aligned_empty(5, max(len(centers), 2), BLOCK), *arguments)
+        _sweep(start, stop, aligned_empty(4, max(len(centers), 3), BLOCK), *arguments)
 
     in_threads(sweep, parts, grain=1 + parts * _WORK_PER_THREAD // work)
     return sums
@@ -162,7 +205,7 @@ def advance(points: Points, rule: Rule, clusters: Clusters) -> Step[Clusters]:
     sums = _run(points, rule, clusters.centers, _NO_DEGREES, _NO_LABELS)
     moved = np.empty_like(clusters.centers)
     objective, spread, change = _move(sums, clusters.centers, moved)
-    totals = sums[0, :, points.n_features :].T
+    totals = sums[0, :-1, points.n_features :].T
     if rule.kind == POWER and not rule.kernel_width:
         objective = spread
     elif rule.kind == POSSIBILISTIC:

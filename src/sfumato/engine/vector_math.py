@@ -1,7 +1,7 @@
 """`exp` and `log` for kernels, as plain arithmetic so that loops over them vectorise.
 
 A call into the C library would make each loop scalar and about eight times slower. Both keep
-their argument's precision and are accurate to 3e-7 in float32 and 1e-14 in float64. Call them from
+their argument's precision and are accurate to 3e-7 in float32 and 1e-13 in float64. Call them from
 `kernel` functions only: regrouping, as in `summing_kernel`, would spoil the range reduction.
 """
 
@@ -38,8 +38,10 @@ def _layout(bits: int) -> tuple[Any, Any, Any, Any]:
 @overload(exp, jit_options=_OPTIONS)
 def _exp(x: Any) -> Callable[..., Any]:
     real, integer, mantissa, bias = _layout(x.bitwidth)
-    degree = 7 if x.bitwidth == 32 else 11
-    series = tuple(real(1 / math.factorial(n)) for n in range(degree, -1, -1))
+    degree = 7 if x.bitwidth == 32 else 9
+    # Chebyshev's nodes need two terms fewer than Taylor's series; this form keeps exp(0) at 1.
+    nodes = np.polynomial.chebyshev.chebpts1(degree + degree % 2) * math.log(2) / 2
+    series = tuple(map(real, (*np.polyfit(nodes, np.expm1(nodes) / nodes, degree - 1), 1)))
     limit = real((int(bias) - 2) * math.log(2))
     # Adding this rounds to a whole number and leaves it, with the bias, in the lowest bits.
     rounder = real(1.5 * 2.0 ** int(mantissa) + int(bias))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sfumato.engine.maps import hesitation_of
 from sfumato.files.names import Product
 from sfumato.files.scans import Source
 from sfumato.files.writing import json_text, tsv_text
@@ -57,13 +58,8 @@ class ClassesResult(Result):
 
     def drawing(self) -> ScanReport:
         labels, inside = self._found.labels, self._found.labels > 0
-        best = second = np.zeros(labels.shape, np.float32)
-        for membership in np.moveaxis(self._found.memberships, -1, 0):
-            best, second = (
-                np.maximum(best, membership),
-                np.maximum(second, np.minimum(best, membership)),
-            )
-        return ScanReport(self.scan, inside, labels, self._colours, (1 - best + second) * inside)
+        hesitation = hesitation_of(self._found.memberships) * inside
+        return ScanReport(self.scan, inside, labels, self._colours, hesitation)
 
 
 def classes_request(
