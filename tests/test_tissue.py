@@ -4,7 +4,10 @@ from functools import cache
 import numpy as np
 import pytest
 from phantoms import FLAIR, T1, T2, shells
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from sfumato.brain.blas import serial_blas
+from sfumato.brain.lattice import Lattice
 from sfumato.brain.tissue import TISSUES, find_tissues
 from sfumato.engine.compiled import thread_limit
 from sfumato.errors import InputError
@@ -222,6 +225,25 @@ def test_bias_correction_can_be_switched_off():
     assert (off.bias_field == 1).all()
     assert agreement(off) < 0.99 < 0.998 < agreement(on)
     assert np.std((on.bias_field / RAMP)[BRAIN]) < 0.02
+
+
+def test_overlapping_runs_keep_blas_serial_and_then_restore_it():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before, first, second = threads(), serial_blas(), serial_blas()
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert threads() <= {1}
+        assert threads() == before
+
+
+def test_lattice_samples_a_mask_of_every_other_slice():
+    mask = np.ones((171, 171, 171), bool)
+    mask[:, :, 1::2] = False
+    assert Lattice(mask, (1.0, 1.0, 1.0)).inside.sum() > 20_000
 
 
 def test_thread_count_changes_no_byte():

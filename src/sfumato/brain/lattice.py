@@ -20,10 +20,11 @@ class Lattice:
         share = np.count_nonzero(mask) * self.spacing[axes].prod() / _POINTS
         step_mm = share ** (1 / max(len(axes), 1))
         self.steps = np.rint(step_mm / self.spacing).clip(1).astype(int)
-        self.indices = [
-            np.arange((size - 1) % step // 2, size, step)
-            for size, step in zip(mask.shape, self.steps, strict=True)
-        ]
+        first = np.subtract(mask.shape, 1) % self.steps // 2
+        # A mask of every other slice can lie wholly between the centred points.
+        if not mask[tuple(map(slice, first, mask.shape, self.steps))].any():
+            first = np.unravel_index(mask.argmax(), mask.shape) % self.steps
+        self.indices = list(map(np.arange, first, mask.shape, self.steps))
         self.inside = mask[np.ix_(*self.indices)]
         self._flat = np.ravel_multi_index(np.ix_(*self.indices), mask.shape)[self.inside]
 

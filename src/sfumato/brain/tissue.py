@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from sfumato.brain.blas import serial_blas
 from sfumato.brain.channel import FEWEST_VOXELS, Channel, scale_channel
 from sfumato.brain.classes import find_classes, fuse
 from sfumato.brain.mixing import Mixture, undo_point_spread, unmix_fluid_edges
@@ -133,8 +133,7 @@ def find_tissues(
             f"only {count} brain voxels are left to segment; check the mask and any exclusion"
         )
 
-    # The matrices are small, and a threaded BLAS would round differently on each thread count.
-    with threadpool_limits(1, "blas"):
+    with serial_blas():  # The matrices are small, so this costs nothing.
         channels = [scale_channel(scan, brain, spacing) for scan in scans]
         if not plain:  # Noise comes first, since it is even only until the gain is divided out.
             channels = [channel.without_noise() for channel in channels]
