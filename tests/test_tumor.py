@@ -250,6 +250,12 @@ def test_bad_requests_are_refused(options, message):
         search(image, brain, **options)
 
 
+def test_brain_longer_than_any_head_is_refused():
+    image, brain, _ = phantom()
+    with pytest.raises(InputError, match="correct the voxel size"):
+        search(np.tile(image, (3, 1, 1)), np.tile(brain, (3, 1, 1)), (10.0, 1.0, 1.0))
+
+
 def test_empty_brain_is_refused():
     image, brain, _ = phantom()
     with pytest.raises(InputError, match="no finite voxel"):

@@ -13,12 +13,13 @@ from sfumato.brain.morphology import (
     close,
     dilate,
     erode,
+    extreme,
     fill_holes,
     largest_part,
     neighbor_pairs,
     spread,
 )
-from sfumato.brain.resampling import CubicGrid
+from sfumato.brain.resampling import LONGEST_HEAD_MM, CubicGrid
 from sfumato.brain.white_matter import VOXEL_MM, WHITE_BAND, Head, survey_head
 from sfumato.engine.grid import bounding_box
 from sfumato.errors import InputError
@@ -85,7 +86,7 @@ def extract_brain(image: np.ndarray, spacing: tuple[float, ...]) -> tuple[np.nda
     extent = np.multiply(image.shape, spacing)
     if min(image.shape) == 1 or extent.min() < 60:
         raise refusal("extraction needs a whole head, not one or a few slices")
-    if extent.max() > 600:
+    if extent.max() > LONGEST_HEAD_MM:
         raise refusal("its voxel size makes it too large for a head")
     grid = CubicGrid(image.shape, spacing, VOXEL_MM)
     cubes = grid.from_scan(image)
@@ -169,9 +170,7 @@ def _cortex_edge(head: Head) -> float:
 def _tissue(head: Head, edge: float) -> np.ndarray:
     """Grey and white matter: what a flood from white matter reaches before one from the scalp."""
     # The darkest neighbour decides, which cuts nerves and vessels that bridge the skull.
-    height = head.brightness.copy()
-    for here, there in neighbor_pairs():
-        np.minimum(height[here], head.brightness[there], out=height[here])
+    height = extreme(head.brightness, np.minimum, corners=False)
     inside = head.white
     outside = (~head.interior | (head.brightness > FAT)) & ~dilate(inside, 1)
     for level in np.linspace(WHITE_BAND[0], edge, 8):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sfumato.brain.resampling import CubicGrid
+from sfumato.brain.resampling import LONGEST_HEAD_MM, CubicGrid
 from sfumato.engine.grid import Grid, bounding_box
 from sfumato.errors import InputError
 
@@ -31,6 +31,10 @@ class CubedScan:
         self.box = bounding_box(mask)
         self.inside = mask[self.box]
         length = max(np.multiply(self.inside.shape, spacing))
+        if length > LONGEST_HEAD_MM:
+            raise InputError(
+                f"the brain is {length:.0f} mm long; correct the voxel size in the scan's header"
+            )
         step = min(STEP_MM, max(length / _FEWEST_CUBES, min(spacing)))
         self.cubes = CubicGrid(self.inside.shape, spacing, step)
         self._voxels = Grid(self.inside, spacing)

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from sfumato.brain.lesion_contrast import USUAL_SPREAD, Contrast
 from sfumato.brain.lesion_scan import STEP_MM
-from sfumato.brain.morphology import dilate, erode, fill_holes, neighbor_pairs
+from sfumato.brain.morphology import dilate, erode, extreme, fill_holes
 
 # The rule for "no tumor". Normal grey matter stays below this where it is 10 mm thick.
 LESION_SPREADS = 3.0
@@ -58,14 +58,14 @@ def find_seeds(
     """Seed every focus, or only the one at `point`, which is in indices of the cubes."""
     interior = _interior(brain)
     excess = _with_cores_lit(contrast.excess, interior)
-    thin = _extreme(excess, np.minimum, corners=False)
-    thick = _extreme(thin, np.minimum, corners=False)
+    thin = extreme(excess, np.minimum, corners=False)
+    thick = extreme(thin, np.minimum, corners=False)
     evidence = np.maximum(thick, _THIN_DISCOUNT * thin) * interior
     evidence *= min(1, contrast.spread / USUAL_SPREAD)  # an even scan must not lower the bar
     evidence[(evidence < CLEAR_SPREADS) & _has_twin(evidence, brain)] = 0
     strongest = float(evidence.max())
     sure = evidence >= np.clip(_SEED_SHARE * strongest, LESION_SPREADS, CLEAR_SPREADS)
-    brightness = np.maximum(thick_part(excess), _extreme(thin * sure, np.maximum, corners=False))
+    brightness = np.maximum(thick_part(excess), extreme(thin * sure, np.maximum, corners=False))
     if point is not None:
         sure = _pointed_at(brightness, point)
     if not sure.any():
@@ -82,17 +82,7 @@ def parts_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
 
 def thick_part(image: np.ndarray) -> np.ndarray:
     """The image with every bright structure levelled that is less than three cubes thick."""
-    return _extreme(_extreme(image, np.minimum), np.maximum)
-
-
-def _extreme(image: np.ndarray, pick: np.ufunc, corners: bool = True) -> np.ndarray:
-    """The least or greatest value among each voxel's 26 neighbours, or the 6 at its faces."""
-    result = image.copy()
-    for axis in range(3):
-        source = result.copy() if corners else image
-        for here, there in neighbor_pairs(axes=(axis,)):
-            pick(result[here], source[there], out=result[here])
-    return result
+    return extreme(extreme(image, np.minimum), np.maximum)
 
 
 def _with_cores_lit(excess: np.ndarray, interior: np.ndarray) -> np.ndarray:
@@ -120,7 +110,7 @@ def _has_twin(evidence: np.ndarray, brain: np.ndarray) -> np.ndarray:
     middle = np.average(sides, weights=brain.sum(axis=(1, 2)))
     mirrored = evidence.take(round(2 * middle) - sides, axis=0, mode="clip")
     for _ in range(round(_TWIN_SLACK_MM / STEP_MM)):
-        mirrored = _extreme(mirrored, np.maximum)
+        mirrored = extreme(mirrored, np.maximum)
     return mirrored > _TWIN_SHARE * evidence
 
 

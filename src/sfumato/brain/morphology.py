@@ -23,6 +23,16 @@ def neighbor_pairs(
         yield high, low
 
 
+def extreme(image: np.ndarray, pick: np.ufunc, corners: bool = True) -> np.ndarray:
+    """The least or greatest value among each voxel's 26 neighbours, or the 6 at its faces."""
+    result = image.copy()
+    for axis in range(3):
+        source = result.copy() if corners else image
+        for here, there in neighbor_pairs(axes=(axis,)):
+            pick(result[here], source[there], out=result[here])
+    return result
+
+
 def dilate(mask: np.ndarray, radius: float) -> np.ndarray:
     """Voxels within `radius` of the mask. The radius must be below 11."""
     beyond = int(radius**2) + 1
@@ -66,8 +76,5 @@ def largest_part(mask: np.ndarray, weights: np.ndarray | None = None) -> np.ndar
 def spread(mask: np.ndarray, allowed: np.ndarray, steps: int = 1) -> np.ndarray:
     """Grow the mask from face to face through `allowed` voxels."""
     for _ in range(steps):
-        grown = mask.copy()
-        for here, there in neighbor_pairs():
-            grown[here] |= mask[there]
-        mask = mask | (grown & allowed)
+        mask = mask | (extreme(mask, np.logical_or, corners=False) & allowed)
     return mask

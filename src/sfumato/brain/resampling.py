@@ -8,6 +8,9 @@ from scipy import ndimage
 
 from sfumato.brain.morphology import Window
 
+# A longer scan has a wrong voxel size, and its cubes would take memory with the cube of the error.
+LONGEST_HEAD_MM = 600
+
 
 class CubicGrid:
     """Cubes of `step` mm that cover a scan from its first corner. A flat axis stays flat.
