@@ -174,8 +174,8 @@ def main(name, inputs, outputs, options):
     options = json.loads(options)
     budget = options.pop("budget")
     call, times = globals()[name](**np.load(inputs), **options), []
-    # The best of several, and for a quick call never the first alone, which loads the libraries.
-    while not times or (sum(times) < budget and len(times) < 50):
+    # The best of several. The first call may load or compile code, so it only counts if it is long.
+    while not times or (budget and times[0] < 15 and sum(times[1:]) < budget and len(times) < 50):
         result, started = None, time.perf_counter()
         result = call()
         times.append(time.perf_counter() - started)

@@ -47,7 +47,7 @@ def test_tissue_files_agree_on_the_names(command, save):
     np.testing.assert_array_equal(voxels("out/sub-01_label-brain_mask.nii.gz"), truth > 0)
     sidecar = json.loads(Path("out/sub-01_dseg.json").read_text())
     assert (sidecar["Settings"]["method"], sidecar["Convergence"]["converged"]) == ("kifecm", True)
-    assert {*sidecar["Files"], ".bidsignore"} == set(contents("out"))
+    assert {*sidecar["Files"], "sub-01_dseg.json", ".bidsignore"} == set(contents("out"))
     assert all(name in printed for name in sidecar["Files"])
 
 
@@ -177,6 +177,28 @@ def test_a_changed_input_or_lost_file_is_redone(command, save):
     assert "already" not in command("tissue", save("a.nii", shells(seed=1)[0])).out
     assert "already" not in command("tissue", "a.nii", "--save-bias").out
     assert "already" in command("tissue", "a.nii").out
+
+
+def test_an_edited_result_is_kept_and_a_cut_off_one_is_mended(command, save):
+    command("tissue", save("a.nii"))
+    whole = (labels := Path("a_dseg.nii.gz")).read_bytes()
+    labels.write_bytes(whole[:200])
+    command("tissue", "a.nii")
+    assert labels.read_bytes() == whole
+
+    edited = save(labels.name, np.ones((32, 32, 32), np.uint8)).read_bytes()
+    assert "already" in command("tissue", "a.nii").out
+    for options in (["--save-bias"], ["--plain"], ["--force"]):
+        assert "a_desc-2_dseg.nii.gz" in command("tissue", "a.nii", *options).out
+    assert labels.read_bytes() == edited
+
+
+def test_a_change_behind_a_detached_header_is_noticed(command):
+    fields = "NDims = 3", "DimSize = 32 32 32", "ElementType = MET_FLOAT", "ElementDataFile = v.raw"
+    Path("a.mhd").write_text("\n".join(fields) + "\n")
+    for seed in (0, 1):
+        shells(seed=seed)[0].tofile("v.raw")
+        assert "already" not in command("tissue", "a.mhd").out
 
 
 def test_a_full_disk_loses_no_earlier_result(command, save, monkeypatch):

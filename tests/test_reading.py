@@ -49,7 +49,7 @@ def test_nibabel_formats(kind, name, clean, tmp_path):
     kind(IMAGE, OBLIQUE).to_filename(tmp_path / name)
     result = segment_tissue(tmp_path / name)
     assert_same(result, clean)
-    labels = result.save(tmp_path / "out", report=False)[1]
+    labels = result.save(tmp_path / "out", report=False)[0]
     assert labels.name == name.removesuffix(".gz").removesuffix(".GZ")[:-4] + "_dseg.nii.gz"
     np.testing.assert_allclose(nib.load(labels).affine, OBLIQUE, atol=1e-4)
 
@@ -125,7 +125,7 @@ def test_thick_oblique_slices_stay_on_their_grid():
 
 def test_a_two_dimensional_file_gives_two_dimensional_results(save, tmp_path):
     image = nib.Nifti1Image(IMAGE[:, :, 16], np.diag([1, 1, 3, 1]))
-    labels = nib.load(segment_tissue(image).save(tmp_path)[1])
+    labels = nib.load(segment_tissue(image).save(tmp_path)[0])
     assert labels.shape == (39, 35)
     np.testing.assert_array_equal(labels.affine, image.affine)
 
@@ -154,12 +154,12 @@ def test_scale_factors_apply_on_reading_and_not_on_writing(save, tmp_path):
     paths = segment_tissue(tmp_path / "a.nii", save("mask.nii", 0.99999 * (TRUTH > 0))).save(
         tmp_path
     )
-    labels = nib.load(paths[1])
+    labels = nib.load(paths[0])
     assert (labels.get_data_dtype(), labels.dataobj.slope, labels.dataobj.inter) == ("uint8", 1, 0)
     assert np.mean(voxels(labels) == TRUTH) > 0.999
-    assert json.loads(paths[0].read_text())["Details"]["tissue_intensities"]["WM"] == pytest.approx(
-        110, abs=3
-    )
+    assert json.loads(paths[-1].read_text())["Details"]["tissue_intensities"][
+        "WM"
+    ] == pytest.approx(110, abs=3)
 
 
 def test_masks_on_other_grids(clean):

@@ -108,6 +108,11 @@ def test_the_group_summary_puts_failures_and_outliers_first(command, save, tmp_p
     places = [page.index(f"sub-00{n}") for n in (5, 6, 3, 0)]
     assert places == sorted(places)
 
+    command("bids", "raw", "out", "group", "--participant-label", "001")
+    assert Path("out/index.html").read_text() == page
+    Path("out/index_tissueSubset.html").write_text("someone else's")
+    command("bids", "raw", "out", "group", "--participant-label", "001", code=1)
+
     save("raw/sub-005/anat/sub-005_T1w.nii.gz")
     assert "2 segmented, 6 already finished" in command("bids", "raw", "out", "participant").out
     assert "failed" not in command("bids", "raw", "out", "group").out

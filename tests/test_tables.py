@@ -40,6 +40,8 @@ def cluster(command):
         CLEAN.replace("name", "subject_id").replace("\ns", "\n100"),
         CLEAN.replace("name", "").replace("\ns", "\n"),
         CLEAN.partition("\n")[2],
+        CLEAN.replace("\ns", "\nsp|A;1|"),
+        CLEAN.replace("x,y", "body mass index,y"),
     ],
 )
 def test_files_as_people_save_them(text, cluster):
@@ -65,6 +67,7 @@ def test_files_as_people_save_them(text, cluster):
         ("a;b\n1;1,234\n2;12,500\n3;7\n", "thousands separator"),
         ("a;b\n1,5;1.234\n2,5;2\n3;7\n", "decimal mark"),
         ("name,2020,2021\na,1,2\nb,3,4\nc,5,9\n", "--header"),
+        ("weight\n1,5\n1,7\n9,1\n4,4\n", "one column with decimal commas"),
         ("a,b\nx,y\n", "no column of numbers"),
         ("a,b\n1,2\n3,4\n", "3 clusters from 2 distinct"),
         ("a,b\n", "no rows"),
@@ -98,6 +101,10 @@ def test_options(cluster, command):
     assert len(cluster("a;b\n1;1,234\n2;12,500\n3;7\n", "--decimal", ",")) == 3
     assert "needs an image" in cluster(CLEAN, "--method", "frfcm", code=1)
     assert "is the input" in cluster(CLEAN, "-o", "t.csv", code=1)
+    assert cluster("w\n1,5\n1,7\n9,1\n", "--decimal", ",")[0]["w"] == "1,5"
+    Path("link.csv").symlink_to("target.csv")
+    cluster(CLEAN, "-o", "link.csv")
+    assert Path("target.csv").read_text().startswith("name,x")
     cluster(CLEAN, "-o", "new/out.tsv")
     assert Path("new/out.tsv").read_text().startswith("name\tx\ty\tcluster\tmembership_1")
 

@@ -113,14 +113,14 @@ def _tell_in_brief(scan: Path, folder: Path, outcome: Outcome) -> None:
         return
     volumes = ", ".join(f"{row['name']} {row['volume_ml']:.1f}" for row in outcome.volumes[:4])
     say(
-        f"{scan}: {volumes} mL -> {folder / outcome.files[1]}"
+        f"{scan}: {volumes} mL -> {folder / outcome.files[0]}"
         + " (already finished)" * outcome.skipped
     )
     for doubt in outcome.doubts:
         tell(f"warning: {scan}: {doubt}")
 
 
-def tell_summary(study: Study, scans: Sequence[Path]) -> None:
-    entries, paths = summarise(study, scans)
+def tell_summary(study: Study, scans: Sequence[Path], subset: bool) -> None:
+    entries, paths = summarise(study, scans, subset)
     say(", ".join(f"{n} {status}" for status, n in Counter(e.status for e in entries).items()))
     say_files(paths)

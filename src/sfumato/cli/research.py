@@ -70,7 +70,7 @@ def cluster(
         raise InputError(f"{output} is the input table; choose another name for the result")
     with progress("Clustering"):
         from sfumato.files.tables import clustered_text, read_table
-        from sfumato.files.writing import write_files
+        from sfumato.files.writing import write_file
         from sfumato.methods import make_method, run_warnings
         from sfumato.pipelines.table import cluster_rows
 
@@ -83,7 +83,7 @@ def cluster(
         sys.stdout.buffer.write(text)
         sys.stdout.flush()
     else:
-        write_files(output.parent, {output.name: text})
+        write_file(output, text)
     fuzzifier = f" (m = {fit.run.settings['m']:g})" if "m" in fit.run.settings else ""
     tell(
         f"{len(data.features)} rows in {len(fit.centers)} clusters by {chosen.name}{fuzzifier}, "
@@ -109,7 +109,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Score a segmentation against the truth."""
-    from sfumato.files.writing import json_text
+    from sfumato.files.encoding import json_text
     from sfumato.pipelines.evaluation import evaluate as score
 
     scores = score(result, truth, match)

@@ -18,7 +18,8 @@ def demo(output: o.Output = Path("sfumato-demo")) -> None:
     """Segment a template T1 and a simulated tumor; needs no input."""
     with progress("Simulating a FLAIR"):
         from sfumato.cli.batch import run_into_folder
-        from sfumato.files.writing import nifti_bytes, write_files
+        from sfumato.files.encoding import nifti_bytes
+        from sfumato.files.writing import write_files
         from sfumato.pipelines.simulation import simulated_flair, template_t1
         from sfumato.pipelines.tissue import tissue_request
         from sfumato.pipelines.tumor import tumor_request
@@ -233,7 +234,7 @@ def bids(
     settings = {"method": method, "plain": plain, **method_parameters(method, param)}
     study.prepare_output()
     if level == "group":
-        tell_summary(study, scans)
+        tell_summary(study, scans, subset=bool(participant_label or session_label))
         return
     request = (
         partial(tissue_request, correct_bias=not no_bias_correction)

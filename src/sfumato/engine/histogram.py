@@ -38,7 +38,7 @@ class Histogram:
                     codes = (np.cumsum(counts > 0) - 1).take(codes)
                 return cls(values, present + low, counts[present], codes)
 
-        ordered = np.sort(values)
+        ordered = np.sort(values if values.dtype.kind == "f" else values.astype(float))
         starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
         if len(starts) <= 2 * _BINS:
             return cls(values, ordered[starts].astype(float), np.diff([*starts, len(values)]), None)

@@ -16,7 +16,8 @@ from sfumato.engine.rules import NEAREST
 from sfumato.engine.sweep import Clusters, advance, starting_at
 from sfumato.errors import InputError
 
-_SAMPLE_SIZE = 16_384
+_SAMPLE_ROWS, _SAMPLE_VALUES = (1024, 16_384), 1 << 16
+MOST_CLUSTERS = 1000
 _POWER_ITERATIONS = 2
 _LLOYD_ITERATIONS = 3
 # A cell with less than this share of the mean cell's weight may hold only outliers.
@@ -135,6 +136,14 @@ def _join(means: np.ndarray, masses: np.ndarray, costs: np.ndarray, n_clusters: 
         masses[kept], masses[emptied] = mass, masses[count]
 
 
+def _sample(points: Points, n_clusters: int) -> Points:
+    """Enough to see every cluster, yet little work beside the fit itself."""
+    fewest, most = _SAMPLE_ROWS
+    return points.thinned(
+        max(min(most, _SAMPLE_VALUES // points.n_features), fewest, 128 * n_clusters)
+    )
+
+
 def _cells(points: Points, n_cells: int) -> np.ndarray:
     n_cells = min(n_cells, points.count)
     vectors = np.zeros((3, n_cells, points.n_features))
@@ -152,7 +161,14 @@ def split_and_join(points: Points, n_clusters: int) -> list[Clusters]:
 
     Where that one spends a centre on scattered outliers, a second start leaves them out.
     """
-    sample = points.thinned(max(_SAMPLE_SIZE, 64 * n_clusters))
+    if n_clusters > MOST_CLUSTERS:
+        raise InputError(
+            f"{n_clusters} clusters are over the limit of {MOST_CLUSTERS}; ask for fewer"
+        )
+    sample = _sample(points, n_clusters)
+    largest = max(sample.blocks.max(), -sample.blocks.min())
+    if largest and not 1e-100 < largest < 1e100:
+        raise InputError(f"values near {largest:.0e} cannot be squared safely; rescale the data")
     n_cells = 3 * n_clusters + 4
     cells = _cells(sample, n_cells)
     if len(cells) < n_clusters and sample is not points:
@@ -181,7 +197,7 @@ def _joined(cells: Clusters, chosen: np.ndarray, n_clusters: int) -> np.ndarray:
 
 def kmeans_plus_plus(points: Points, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
     """Centres drawn in turn, each with odds that grow with its distance from those before."""
-    sample = points.thinned(_SAMPLE_SIZE)
+    sample = _sample(points, n_clusters)
     rows, weights = sample.rows(), sample.flat_weights
     nearest, odds = np.full(len(rows), np.inf), weights
     centers = np.empty((n_clusters, points.n_features))
@@ -194,7 +210,7 @@ def kmeans_plus_plus(points: Points, n_clusters: int, rng: np.random.Generator) 
 
 def random_memberships(points: Points, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
     """The papers' start: the centres that random normalised memberships give."""
-    sample = points.thinned(_SAMPLE_SIZE)
+    sample = _sample(points, n_clusters)
     memberships = rng.random((n_clusters, sample.count))
     pulls = np.square(memberships / memberships.sum(axis=0)) * sample.flat_weights
     return np.einsum("kn,nf->kf", pulls, sample.rows()) / pulls.sum(axis=1, keepdims=True)

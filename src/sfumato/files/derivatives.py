@@ -1,29 +1,70 @@
 """Where a result goes, so that it replaces its own earlier run and nothing else.
 
-A result's JSON sidecar says which input it came from. A name that is taken by anything else is
-passed over for the next numbered one.
+A result's JSON sidecar says which input it came from, and holds a digest of each of its files. A
+name that is taken by anything else, a file edited by hand included, is passed over for the next
+numbered one.
 """
 
+import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from sfumato.errors import InputError
+from sfumato.files.encoding import json_text
+from sfumato.files.formats import check_gzip, reading
 from sfumato.files.names import UNNAMED_IN_BIDS, Product, Stem
-from sfumato.files.writing import json_text, partial_path, write_together, writing_in
+from sfumato.files.writing import as_bytes, partial_path, write_together, writing_in
 
 FORMAT_VERSION = 1
+Record = dict[str, Any]
 
 
-def read_record(sidecar: Path) -> dict[str, Any] | None:
+def read_record(sidecar: Path) -> Record | None:
     """The content of a sidecar that Sfumato wrote; None for a missing or foreign file."""
     try:
         record = json.loads(sidecar.read_bytes())
     except (OSError, ValueError):
         return None
     return record if isinstance(record, dict) and "SfumatoFormat" in record else None
+
+
+@lru_cache(maxsize=8192)
+def _source(sidecar: Path, _version: tuple[int, ...]) -> Mapping[str, str]:
+    """Remembered, because each of many inputs with one name looks at all their sidecars."""
+    return (read_record(sidecar) or {}).get("Input", {})
+
+
+def sidecars(
+    folder: Path, stem: Stem, sidecar: Product, at_least: int = 1
+) -> Iterator[tuple[int, Path, Mapping[str, str]]]:
+    """The number, path and "Input" entry of each of our sidecars for this stem."""
+    for number in count(1):
+        path = folder / stem.name(sidecar, number)
+        if path.is_file():
+            status = path.stat()
+            if source := _source(path, (status.st_ino, status.st_mtime_ns, status.st_size)):
+                yield number, path, source
+        elif number > at_least:
+            return
+
+
+def _condition(path: Path, digest: str) -> str:
+    """Whether a result's file is "intact", "edited" or "lost"."""
+    if partial_path(path).exists() or not path.is_file() or not path.stat().st_size:
+        return "lost"
+    if hashlib.sha256(path.read_bytes()).hexdigest() == digest:
+        return "intact"
+    try:
+        with reading(path.name):
+            check_gzip(path)
+    except InputError:
+        return "lost"
+    return "edited"
 
 
 @dataclass(frozen=True)
@@ -41,48 +82,53 @@ class Destination:
     content: str
     first_number: int = 1
 
-    def _path(self, product: Product, number: int) -> Path:
-        return self.folder / self.stem.name(product, number)
+    def _earlier(self) -> Iterator[tuple[int, Record, set[str]]]:
+        """This input's earlier results, even if it has moved, with their files' conditions."""
+        found = list(sidecars(self.folder, self.stem, self.sidecar, self.first_number))
+        own = [(n, path) for n, path, source in found if source["Location"] == self.location]
+        moved = [
+            (n, p) for n, p, s in found if (n, s["SHA256"]) == (self.first_number, self.content)
+        ]
+        for number, path in own or moved:
+            if record := read_record(path):
+                files = record["Files"].items()
+                yield number, record, {_condition(self.folder / name, sha) for name, sha in files}
 
-    def _earlier(self) -> tuple[int, dict[str, Any]] | None:
-        """The number and record of this input's earlier result, even if the input has moved."""
-        moved = None
-        for number in count(1):
-            record = read_record(path := self._path(self.sidecar, number))
-            if record and record["Input"]["Location"] == self.location:
-                return number, record
-            if record and record["Input"]["SHA256"] == self.content and number == self.first_number:
-                moved = number, record
-            if number > self.first_number and not path.exists():
-                break
-        return moved
-
-    def finished(self, fingerprint: str, extras: Collection[str]) -> dict[str, Any] | None:
+    def finished(self, fingerprint: str, extras: Collection[str]) -> Record | None:
         """The record of an earlier, complete result with the same inputs and settings."""
-        if (earlier := self._earlier()) is None:
-            return None
-        _, record = earlier
-        paths = [self.folder / name for name in record["Files"]]
-        whole = all(path.exists() and not partial_path(path).exists() for path in paths)
-        same = record["Fingerprint"] == fingerprint and set(extras) <= set(record["Extras"])
-        return record if whole and same else None
+        for _, record, conditions in self._earlier():
+            same = record["Fingerprint"] == fingerprint and set(extras) <= set(record["Extras"])
+            if same and "lost" not in conditions:
+                return record
+        return None
 
-    def write(self, record: Mapping[str, Any], files: Mapping[Product, bytes | str]) -> list[Path]:
+    def write(self, record: Record, files: Mapping[Product, bytes | str]) -> list[Path]:
         """Write the files and their sidecar, and return their paths."""
+        contents = [as_bytes(content) for content in files.values()]
         with writing_in(self.folder):
-            number, earlier = self._earlier() or (self.first_number, {"Files": []})
-            own = {self.folder / Path(name).name for name in earlier["Files"]}
-            while True:
-                paths = [self._path(product, number) for product in (self.sidecar, *files)]
+            replaceable = {
+                n: r for n, r, conditions in self._earlier() if "edited" not in conditions
+            }
+            for number in count(min(replaceable, default=self.first_number)):
+                paths = [self.folder / self.stem.name(p, number) for p in (*files, self.sidecar)]
+                earlier = replaceable.get(number)
+                own = (
+                    {paths[-1], *(self.folder / Path(n).name for n in earlier["Files"])}
+                    if earlier
+                    else set()
+                )
                 if all(path in own or not path.exists() for path in paths):
                     break
-                number, own = number + 1, set()
             source = {**record["Input"], "Location": self.location, "SHA256": self.content}
-            names = [path.name for path in paths]
-            sidecar = {**record, "SfumatoFormat": FORMAT_VERSION, "Input": source, "Files": names}
+            digests = {
+                p.name: hashlib.sha256(c).hexdigest() for p, c in zip(paths, contents, strict=False)
+            }
+            sidecar = {**record, "SfumatoFormat": FORMAT_VERSION, "Input": source, "Files": digests}
             # The sidecar moves first: it claims the names even if the run is killed right then.
-            write_together(dict(zip(paths, [json_text(sidecar), *files.values()], strict=True)))
-            for stale in own - set(paths):
+            write_together(
+                {paths[-1]: json_text(sidecar), **dict(zip(paths, contents, strict=False))}
+            )
+            for stale in own - set(paths):  # they would describe a result that is gone
                 stale.unlink(missing_ok=True)
         return paths
 

@@ -28,13 +28,15 @@ _TAGS: Any = [
 ]
 _MOST_FILES = 100_000
 _SPACING_TOLERANCE = 0.1
-_GAPS = re.compile(r"slices skipped|missing slices|interslice distance varies", re.IGNORECASE)
+_GAPS = re.compile(r"slices skipped|interslice distance varies", re.IGNORECASE)
+
+# pydicom warns of every small breach of the standard, and quotes the field.
+warnings.filterwarnings("ignore", module="pydicom")
 
 
 def open_dicom(path: Path, series: str | None) -> SpatialImage:
     """The one series in a folder or file, or the chosen one. Only its voxels and grid are kept."""
-    # pydicom warns of every small breach of the standard, and quotes the field.
-    with warnings.catch_warnings(action="ignore"), TemporaryDirectory() as temporary:
+    with TemporaryDirectory() as temporary:
         slices = _in_spatial_order(path, _choose(path, _series_in(path), series))
         check_size(str(path), _shape(slices))
         folder = Path(temporary)

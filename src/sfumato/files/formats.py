@@ -2,6 +2,7 @@
 
 import glob
 import math
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +23,8 @@ _PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 _ITK = (".mha", ".mhd", ".nrrd", ".nhdr")
 _NIBABEL = (".nii", ".hdr", ".img", ".mgz", ".mgh")
 EXTENSIONS = (*_NIBABEL, *_ITK, *_PICTURES, ".dcm")
-_PAIRED = (".hdr", ".img", ".mat", ".raw", ".zraw")
+_PAIRED = (".hdr", ".img", ".mat")
+_DATA_FILE = re.compile(r"^(?:ElementDataFile\s*=|data ?file:)(.*)$", re.MULTILINE)
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # JPEG's rounding leaves the channels of a grey picture a few levels apart.
 _GREY_TOLERANCE = 8
@@ -76,13 +78,16 @@ def is_dicom(path: Path) -> bool:
 
 
 def companions(path: Path) -> list[Path]:
-    """All the files that make up an input: a folder's content, or a header and its voxels."""
+    """All the files that make up an input: a folder's DICOM files, or a header and its voxels."""
     if path.is_dir():
-        return sorted(file for file in path.rglob("*") if file.is_file())
-    if extension(path) not in (".hdr", ".img", ".mhd", ".nhdr"):
-        return [path]
-    pair = path.parent.glob(f"{glob.escape(Path(path.name.removesuffix('.gz')).stem)}.*")
-    return sorted({path, *(file for file in pair if extension(file) in _PAIRED)})
+        return sorted(file for file in path.rglob("*") if file.is_file() and is_dicom(file))
+    if extension(path) in (".mhd", ".nhdr"):
+        named = _DATA_FILE.findall(path.read_text(errors="replace"))
+        return [path, *(file for name in named if (file := path.parent / name.strip()).is_file())]
+    if extension(path) in _PAIRED:
+        namesakes = path.parent.glob(f"{glob.escape(Path(path.name.removesuffix('.gz')).stem)}.*")
+        return sorted({path, *(file for file in namesakes if extension(file) in _PAIRED)})
+    return [path]
 
 
 def open_image(path: Path) -> SpatialImage:
@@ -98,11 +103,15 @@ def open_image(path: Path) -> SpatialImage:
     image = nib.load(path, mmap=False)
     assert isinstance(image, SpatialImage)
     check_size(str(path), tuple(map(int, image.shape)))
+    check_gzip(path)
+    return image
+
+
+def check_gzip(path: Path) -> None:
+    """Read to the checksum. nibabel stops short of it, and so would accept damaged voxels."""
     if path.suffix.lower() in (".gz", ".mgz"):
-        # nibabel stops short of the checksum, and so would accept damaged voxels.
         with igzip.open(path) as stream:
             stream.seek(16 * MOST_VOXELS)
-    return image
 
 
 def _open_picture(path: Path) -> SpatialImage:
@@ -111,7 +120,7 @@ def _open_picture(path: Path) -> SpatialImage:
         pages = [
             _grey(path, ImageOps.exif_transpose(page)) for page in ImageSequence.Iterator(picture)
         ]
-    # Columns first and no coded transform, as ITK-based viewers read pictures.
+    # Columns first, and rows running down, as ITK-based viewers read pictures.
     data = pages[0].T if len(pages) == 1 else np.stack(pages).T
     image = nib.Nifti1Image(data, _LPS_TO_RAS)
     image.extra["nominal_geometry"] = True

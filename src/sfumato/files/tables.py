@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +13,12 @@ import numpy as np
 import polars as pl
 
 from sfumato.errors import InputError, one_line
+from sfumato.files.encoding import FORMULA_START, SIGNED_NUMBER
 from sfumato.files.numbers import NUMBER, Column, check_decimal_mark
-from sfumato.files.writing import FORMULA_START, SIGNED_NUMBER
 
 MOST_BYTES = 4 * 10**9
 _SAMPLE_LINES = 200
-_ID_NAME = re.compile(r"^$|(^|[\W_])(?i:id|index|unnamed: 0)$|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"^(?i:|index|unnamed: 0)$|(^|[\W_])(?i:id)$|[a-z]I[dD]$")
 _LINE = "line"
 
 
@@ -36,7 +37,7 @@ def read_table(
     path: Path, columns: Sequence[str] = (), decimal: str | None = None, header: bool | None = None
 ) -> Table:
     """Read a table. `columns`, `decimal` and `header` settle what would otherwise be worked out."""
-    cells = _read_cells(path)
+    cells = _read_cells(path, decimal)
     notes = []
     first = [(cell or "").strip() for cell in cells.drop(_LINE).row(0)]
     if _has_header(path, first, cells) if header is None else header:
@@ -63,6 +64,7 @@ def read_table(
     features = pl.DataFrame(list(numbers.values())).to_numpy()
     if (
         len(features) > 3
+        and (features.shape[1] > 1 or len(features) > 9)
         and features[-1].all()
         and np.allclose(features[:-1].sum(0), features[-1], 1e-4, 0)
     ):
@@ -74,7 +76,7 @@ def read_table(
     return Table(names, cells, [names[index] for index in numbers], features, notes)
 
 
-def _read_cells(path: Path) -> pl.DataFrame:
+def _read_cells(path: Path, decimal: str | None) -> pl.DataFrame:
     """The cells as text from the header on, less empty rows and columns, with line numbers."""
     try:
         if path.stat().st_size > MOST_BYTES:
@@ -91,7 +93,7 @@ def _read_cells(path: Path) -> pl.DataFrame:
 
     sample = text[:1_000_000].split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
     try:
-        separator = _sniff(path, [line for line in sample if line.strip()])
+        separator = _sniff(path, [line for line in sample if line.strip()], decimal)
         skipped = _title_lines(path, sample, separator)
         cells = pl.read_csv(
             text.encode(),
@@ -111,17 +113,32 @@ def _read_cells(path: Path) -> pl.DataFrame:
     return cells.filter(filled.select(pl.any_horizontal(pl.all())).to_series())
 
 
-def _sniff(path: Path, lines: list[str]) -> str:
+def _sniff(path: Path, lines: list[str], decimal: str | None) -> str:
     if not lines:
         raise InputError(f"{path} is empty")
-    sniffer = csv.Sniffer()
-    # A comma may be a decimal mark, so it separates only where nothing else does.
-    for separators in ("\t", ";", "|", ","):
-        try:
-            return sniffer.sniff("\n".join(lines[len(lines) // 4 :][:50]), separators).delimiter
-        except csv.Error:
-            continue
-    return "\t" if path.suffix.lower() == ".tsv" else ","
+    body, sniffer = lines[len(lines) // 4 :][:50], csv.Sniffer()
+    found = []
+    for separator in "\t;|,":
+        with suppress(csv.Error):
+            found.append(sniffer.sniff("\n".join(body), separator).delimiter)
+    # A comma may be a decimal mark and the others part of a text, but only in the rows: the first
+    # line that holds any candidate is the header, and it must hold the separator.
+    heading = next((line for line in lines if any(s in line for s in found)), "")
+    widths = {
+        s: heading.count(s) == Counter(row.count(s) for row in body).most_common(1)[0][0]
+        for s in found
+    }
+    separator = max(
+        found, key=widths.__getitem__, default="\t" if path.suffix.lower() == ".tsv" else ","
+    )
+    if separator == "," and all(re.fullmatch(r"\s*[+\-]?\d+(,\d+)?\s*", line) for line in body):
+        if decimal == ",":
+            return ";"
+        if decimal is None and "," not in lines[0] and any("," in line for line in body):
+            raise InputError(
+                f"{path} has one column with decimal commas, or two columns; pass --decimal , or ."
+            )
+    return separator
 
 
 def _title_lines(path: Path, sample: list[str], separator: str) -> int:

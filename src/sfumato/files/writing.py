@@ -1,60 +1,16 @@
 """The one writer: a set of files appears whole, or the folder stays as it was."""
 
-import csv
-import io
-import json
-import math
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
-
-import nibabel as nib
-from isal import igzip
 
 from sfumato.errors import OutputError
 
-# Text that a spreadsheet would run as a formula, unless it is just a signed number.
-FORMULA_START = r"^\s*[=+\-@]"
-SIGNED_NUMBER = r"^\s*[+\-][\d.,]*([eE][+\-]?\d+)?\s*$"
 
-
-def nifti_bytes(image: nib.Nifti1Image) -> bytes:
-    """A .nii.gz with no time stamp, so that the same result is the same bytes."""
-    buffer = io.BytesIO()
-    with igzip.IGzipFile(fileobj=buffer, mode="wb", compresslevel=1, mtime=0) as stream:
-        image.to_stream(stream)
-    return buffer.getvalue()
-
-
-def json_text(content: Any) -> str:
-    """Strict JSON: NaN and infinity become null."""
-    loose = json.dumps(content, default=lambda value: value.tolist())
-    return json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2) + "\n"
-
-
-def _cell(value: object) -> object:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return "n/a"
-    if isinstance(value, float):
-        return f"{value:.7g}"
-    if (
-        isinstance(value, str)
-        and re.match(FORMULA_START, value)
-        and not re.match(SIGNED_NUMBER, value)
-    ):
-        return f"'{value}"
-    return value
-
-
-def tsv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerows([map(_cell, row) for row in (header, *rows)])
-    return text.getvalue()
+def as_bytes(content: bytes | str) -> bytes:
+    return content.encode(errors="replace") if isinstance(content, str) else content
 
 
 def partial_path(path: Path) -> Path:
@@ -72,23 +28,27 @@ def check_writable(folder: Path) -> None:
 
 
 @contextmanager
-def writing_in(folder: Path) -> Iterator[None]:
-    """Make the folder and keep other writers out of it, where its file system has locks."""
+def _failing_clearly(place: Path) -> Iterator[None]:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as stack:
-            with suppress(ImportError, OSError):
-                import fcntl
-
-                descriptor = os.open(folder, os.O_RDONLY)
-                stack.callback(os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
+        yield
     except OSError as error:
         raise OutputError(
-            f"cannot write to {folder}: {error.strerror or error}; "
-            "free space or choose another folder"
+            f"cannot write to {place}: {error.strerror or error}; free space or write elsewhere"
         ) from error
+
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    """Make the folder and keep other writers out of it, where its file system has locks."""
+    with _failing_clearly(folder), ExitStack() as stack:
+        folder.mkdir(parents=True, exist_ok=True)
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def write_together(contents: Mapping[Path, bytes | str]) -> None:
@@ -96,9 +56,7 @@ def write_together(contents: Mapping[Path, bytes | str]) -> None:
     try:
         for path, content in contents.items():
             with partial_path(path).open("wb") as stream:
-                stream.write(
-                    content.encode(errors="replace") if isinstance(content, str) else content
-                )
+                stream.write(as_bytes(content))
                 stream.flush()
                 os.fsync(stream.fileno())  # a full network disk may say so only here
     except BaseException:
@@ -115,6 +73,15 @@ def write_files(folder: Path, contents: Mapping[str, bytes | str]) -> list[Path]
     with writing_in(folder):
         write_together(paths)
     return list(paths)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """To a path that the user named, which may be a link, a pipe or a device."""
+    if path.exists() and not path.is_file():
+        with _failing_clearly(path):
+            path.write_bytes(content)
+    else:
+        write_files(path.resolve().parent, {path.resolve().name: content})
 
 
 def write_new(folder: Path, numbered: Callable[[int], Mapping[str, bytes | str]]) -> list[Path]:

@@ -25,7 +25,10 @@ def _at_least(low: int, kind: type = Real) -> Allowed:
 def _is_start(value: Any) -> bool:
     if isinstance(value, str):
         return value in ("auto", "k-means++", "random")
-    return np.ndim(value) in (1, 2)
+    try:
+        return np.asarray(value, float).ndim in (1, 2)
+    except (TypeError, ValueError):
+        return False
 
 
 _SWITCH: Allowed = (lambda v: isinstance(v, bool | np.bool_), "true or false")

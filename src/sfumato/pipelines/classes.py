@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from sfumato.engine.maps import hesitation_of
+from sfumato.files.encoding import json_text, tsv_text
 from sfumato.files.names import Product
 from sfumato.files.scans import Source
-from sfumato.files.writing import json_text, tsv_text
 from sfumato.methods import Segmentation, make_method
 from sfumato.pipelines.request import Request
 from sfumato.pipelines.result import Content, Result, gather_doubts

@@ -12,9 +12,10 @@ from PIL import Image
 from sfumato import metrics
 from sfumato.brain.locate import locate_brain
 from sfumato.errors import InputError
+from sfumato.files.encoding import tsv_text
 from sfumato.files.names import Product, Stem
 from sfumato.files.scans import read_scan
-from sfumato.files.writing import tsv_text, write_new
+from sfumato.files.writing import write_new
 from sfumato.methods import Method
 from sfumato.pipelines.evaluation import read_truth, score_classes
 from sfumato.pipelines.noise import add_noise

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from sfumato._version import __version__
-from sfumato.files.derivatives import Destination
+from sfumato.files.derivatives import Destination, sidecars
 from sfumato.files.formats import companions, reading
 from sfumato.files.names import Product, Stem
 from sfumato.files.scans import Scan, Source, read_scan
@@ -66,8 +66,7 @@ class Request:
         )
 
     def has_sidecar_in(self, folder: Path, first_number: int) -> bool:
-        names = (self.stem.name(SIDECARS[self.pipeline], n) for n in range(1, first_number + 2))
-        return any((folder / name).exists() for name in names)
+        return any(sidecars(folder, self.stem, SIDECARS[self.pipeline], first_number))
 
     def read(self) -> Scan:
         scan = read_scan(self.scan, self.series)

@@ -15,9 +15,9 @@ from sfumato._version import __version__
 from sfumato.engine.compiled import together
 from sfumato.engine.loop import Run
 from sfumato.errors import InputError, SfumatoWarning
+from sfumato.files.encoding import nifti_bytes, tsv_text
 from sfumato.files.names import Product
 from sfumato.files.scans import Scan
-from sfumato.files.writing import nifti_bytes, tsv_text
 from sfumato.methods import run_warnings
 from sfumato.pipelines.request import Request
 from sfumato.reports.pictures import encoded

@@ -12,9 +12,9 @@ from nibabel import Nifti1Image
 
 from sfumato.brain.locate import locate_brain
 from sfumato.brain.tissue import TISSUES, TissueMaps, find_tissues
+from sfumato.files.encoding import json_text, tsv_text
 from sfumato.files.names import Product
 from sfumato.files.scans import Source
-from sfumato.files.writing import json_text, tsv_text
 from sfumato.methods import make_method
 from sfumato.pipelines.request import Request
 from sfumato.pipelines.result import Content, Result, check_voxel_size, chosen, gather_doubts

@@ -8,8 +8,9 @@ from pathlib import Path
 from sfumato._version import __version__
 from sfumato.errors import InputError
 from sfumato.files.derivatives import FORMAT_VERSION, update_bidsignore
+from sfumato.files.encoding import json_text
 from sfumato.files.names import Product, Stem
-from sfumato.files.writing import json_text, write_files
+from sfumato.files.writing import write_files
 from sfumato.pipelines.request import Request
 from sfumato.studies.jobs import Job, Outcome
 
@@ -101,9 +102,11 @@ class Study:
         if not outcome.error:
             path.unlink(missing_ok=True)
             return
-        reason = outcome.error.replace(str(scan.absolute()), scan.name).replace(
-            str(scan), scan.name
-        )
+        reason = outcome.error
+        for place in (scan, path.parent):  # a dataset is shared, and this machine's paths are not
+            reason = reason.replace(str(place.absolute()), place.name).replace(
+                str(place), place.name
+            )
         write_files(
             path.parent, {path.name: json_text({"SfumatoFormat": FORMAT_VERSION, "Error": reason})}
         )

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sfumato.files.derivatives import read_record
+from sfumato.errors import InputError
+from sfumato.files.derivatives import read_record, sidecars
+from sfumato.files.encoding import tsv_text
 from sfumato.files.names import Stem
-from sfumato.files.writing import tsv_text, write_files
+from sfumato.files.writing import write_files
 from sfumato.pipelines.request import SIDECARS
 from sfumato.reports.pages import render
 from sfumato.studies.bids import Study
@@ -33,7 +34,7 @@ class Entry:
     overlay: str = ""
 
 
-def summarise(study: Study, scans: Iterable[Path]) -> tuple[list[Entry], list[Path]]:
+def summarise(study: Study, scans: Iterable[Path], subset: bool) -> tuple[list[Entry], list[Path]]:
     """Write the table and the page, and return the entries, worst first, and the two paths."""
     entries, columns = [_entry(study, scan) for scan in scans], _COLUMNS[study.pipeline]
     _flag_outliers([entry for entry in entries if entry.volumes], columns)
@@ -50,20 +51,18 @@ def summarise(study: Study, scans: Iterable[Path]) -> tuple[list[Entry], list[Pa
     ]
     entries.sort(key=lambda entry: _WORST_FIRST.index(entry.status))
     page = render("group.html", entries=entries, columns=columns, pipeline=study.pipeline)
-    index = "index.html" if study.pipeline == "tissue" else f"index_{study.pipeline}.html"
-    files = {f"group_desc-{study.pipeline}_volumes.tsv": tsv_text(header, rows), index: page}
+    desc = study.pipeline + "Subset" * subset
+    index = study.out / ("index.html" if desc == "tissue" else f"index_{desc}.html")
+    if index.exists() and b"Sfumato</title>" not in index.read_bytes():
+        raise InputError(f"{index} is not Sfumato's page; move it, or write to another folder")
+    files = {f"group_desc-{desc}_volumes.tsv": tsv_text(header, rows), index.name: page}
     return entries, write_files(study.out, files)
 
 
 def _record(study: Study, scan: Path) -> dict[str, Any] | None:
-    for number in count(1):
-        path = study.folder_of(scan) / Stem.of(scan).name(SIDECARS[study.pipeline], number)
-        record = read_record(path)
-        if record and record["Input"]["Name"] == scan.name:
-            return record
-        if number > 1 and not path.exists():
-            break
-    return None
+    found = sidecars(study.folder_of(scan), Stem.of(scan), SIDECARS[study.pipeline])
+    own = [path for _, path, source in found if source["Name"] == scan.name]
+    return read_record(own[-1]) if own else None
 
 
 def _entry(study: Study, scan: Path) -> Entry:

@@ -61,7 +61,7 @@ def run_job(job: Job, threads: int) -> Outcome:
     request = job.request
     try:
         if not job.force and (record := _finished(job)):
-            return Outcome("", True, record["Volumes"], record["Doubts"], record["Files"])
+            return Outcome("", True, record["Volumes"], record["Doubts"], list(record["Files"]))
         with thread_limit(threads):
             result = resolve_name(_PIPELINES[request.pipeline])(request)
             paths = result.write(job.folder, job.extras, job.first_number)

@@ -1,0 +1,51 @@
+"""Images, records and tables as the bytes and text of their files."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import nibabel as nib
+from isal import igzip
+
+# Text that a spreadsheet would run as a formula, unless it is just a signed number.
+FORMULA_START = r"^\s*[=+\-@]"
+SIGNED_NUMBER = r"^\s*[+\-][\d.,]*([eE][+\-]?\d+)?\s*$"
+
+
+def nifti_bytes(image: nib.Nifti1Image) -> bytes:
+    """A .nii.gz with no time stamp, so that the same result is the same bytes."""
+    buffer = io.BytesIO()
+    with igzip.IGzipFile(fileobj=buffer, mode="wb", compresslevel=1, mtime=0) as stream:
+        image.to_stream(stream)
+    return buffer.getvalue()
+
+
+def json_text(content: Any) -> str:
+    """Strict JSON: NaN and infinity become null."""
+    loose = json.dumps(content, default=lambda value: value.tolist())
+    return json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2) + "\n"
+
+
+def _cell(value: object) -> object:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "n/a"
+    if isinstance(value, float):
+        return f"{value:.7g}"
+    if (
+        isinstance(value, str)
+        and re.match(FORMULA_START, value)
+        and not re.match(SIGNED_NUMBER, value)
+    ):
+        return f"'{value}"
+    return value
+
+
+def tsv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerows([map(_cell, row) for row in (header, *rows)])
+    return text.getvalue()
