@@ -113,7 +113,9 @@ def ifcm_ms(
         if similarity:
             dis2 = np.square(places - means(u, places)[:, None]).sum(axis=2)
             grey_scale = 2 * np.sqrt(np.square(calm - v).min(axis=0).mean())
-            s = np.exp(-dis2 / (np.sum(u * dis2) / len(g))) * np.exp(-(((g - v) / grey_scale) ** 2))
+            s = np.exp(-dis2 / (2 * np.sum(u * dis2) / len(g))) * np.exp(
+                -(((g - v) / grey_scale) ** 2)
+            )
             cost = 1 / np.maximum(s**2, 1e-300)
         else:
             cost = np.square(g - v)

@@ -300,6 +300,12 @@ def test_evaluate(command, save):
     assert "not a label image" in command("evaluate", save("scan.nii"), "truth.nii", code=1).err
 
 
+def test_segment_doubts_a_class_of_outliers(command, save):
+    image = shells()[0]
+    image[16, 10:20, 10:15] = 5000
+    assert "far beyond" in command("segment", save("a.nii", image), "-k", 3, "--method", "fcm").err
+
+
 def test_evaluate_does_not_excuse_swapped_tissues(command, save):
     command("tissue", save("a.nii"))
     swapped = save("truth.nii", np.array([0, 1, 3, 2], np.uint8)[shells()[1]])

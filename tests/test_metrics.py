@@ -24,6 +24,14 @@ def test_overlap_measures_by_hand():
     )
 
 
+def test_labels_do_not_pass_for_masks():
+    assert metrics.dice(255 * TRUTH, FOUND.astype(float)) == pytest.approx(6 / 9)
+    with pytest.raises(InputError, match="two masks"):
+        metrics.dice([0, 1, 2], [0, 2, 1])
+    with pytest.raises(InputError, match="take arrays"):
+        metrics.dice(object(), object())
+
+
 def test_empty_masks_never_score_as_perfect():
     empty = np.zeros(10, bool)
     for pair in ((TRUTH, empty), (empty, TRUTH)):

@@ -68,6 +68,8 @@ def test_a_tumor_on_the_right_is_drawn_by_the_r(direction, visit, command, save)
     picture = pixels(view)
     columns = np.nonzero(picture[..., 0] - picture[..., 1] > 50)[1]
     assert columns.mean() / picture.shape[1] == pytest.approx(17.5 / 32, abs=0.02)
+    shown = int(view.page.locator("output").last.inner_text())
+    assert flair_with_ball()[1][::direction][shown].sum() > 60
     assert view.get_by_text("R").bounding_box()["x"] > view.get_by_text("L").bounding_box()["x"]
 
 
@@ -75,7 +77,7 @@ def test_the_group_page_links_to_reports_and_keeps_names_as_text(visit, command,
     save(f"raw/sub-1/anat/sub-{HOSTILE}_T1w.nii")
     for level in ("participant", "group"):
         command("bids", "raw", "out", level)
-    page = visit("out/index.html", 375)
+    page = visit("out/index.html")
     page.locator("img").scroll_into_view_if_needed()
     page.wait_for_function("() => document.querySelector('img').naturalWidth > 0")
     page.get_by_role("link").click()

@@ -55,8 +55,23 @@ def simplified_silhouette(data: ArrayLike, centers: ArrayLike) -> float:
     return float(1 - np.mean(np.divide(nearest, second, np.ones_like(second), where=second > 0)))
 
 
+def _mask(values: np.ndarray) -> np.ndarray:
+    if values.dtype == bool:
+        return values
+    mask = values != 0
+    if mask.any() and np.ptp(values[mask]) != 0:
+        raise InputError(
+            "this measure compares two masks; pass labels == 1 or labels > 0, not labels"
+        )
+    return mask
+
+
 def _pair(truth: ArrayLike, result: ArrayLike, dtype: type | None) -> tuple[np.ndarray, np.ndarray]:
-    first, second = np.asarray(truth, dtype), np.asarray(result, dtype)
+    first, second = np.asarray(truth), np.asarray(result)
+    if first.dtype == object or second.dtype == object:
+        raise InputError("measures take arrays; for a nibabel image pass image.get_fdata()")
+    if dtype is bool:
+        first, second = _mask(first), _mask(second)
     if first.shape != second.shape:
         raise InputError(f"the truth has shape {first.shape} but the result has {second.shape}")
     return first, second

@@ -66,6 +66,8 @@ def cluster(
     """Add each row's cluster and memberships to a table."""
     if clusters != "auto" and not clusters.isdecimal():
         raise InputError(f"-k must be a whole number or auto; got {clusters!r}")
+    if output and (output.is_dir() or output.suffix.lower() in (".xlsx", ".xls", ".ods")):
+        raise InputError(f"cannot write a table to {output}; name a .csv or .tsv file")
     if output and output.exists() and table.exists() and output.samefile(table):
         raise InputError(f"{output} is the input table; choose another name for the result")
     with progress("Clustering"):
@@ -152,10 +154,13 @@ def compare(
         Literal["salt-pepper", "gaussian", "rician"] | None, Option(help="Add this noise first.")
     ] = None,
     level: Annotated[
-        float, Option(help="The share of voxels hit, or the deviation as a share of bright tissue.")
-    ] = 0.02,
+        float | None,
+        Option(help="The share of voxels hit, or deviation over bright tissue; 0.02 if not given."),
+    ] = None,
 ) -> None:
     """Run every method on one scan, and score them side by side."""
+    if level is not None and noise is None:
+        raise InputError("--level needs --noise; say which kind of noise to add")
     with progress("Comparing") as update:
         from sfumato.files.writing import check_writable
         from sfumato.methods import METHODS, make_method
@@ -163,7 +168,7 @@ def compare(
 
         check_writable(output)
         methods = [make_method(name) for name in method or METHODS]
-        added = (noise, level) if noise else None
+        added = (noise, 0.02 if level is None else level) if noise else None
         result = run(
             scan, truth, methods, mask, classes, added, lambda name: update(description=name)
         )

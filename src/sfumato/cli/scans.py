@@ -108,7 +108,10 @@ def tumor(
     t2: o.T2 = None,
     point: Annotated[
         tuple[int, int, int] | None,
-        Option(metavar="I J K", help="Outline the lesion at this voxel, counted from 0."),
+        Option(
+            metavar="I J K",
+            help="Outline the lesion at this voxel, counted from 0. K is 0 in a picture.",
+        ),
     ] = None,
     mesh: o.Mesh = False,
     method: o.Method = "ifcm-ms",

@@ -62,7 +62,7 @@ def adaptive_scales(
     arguments = (features, calm, maps, centers.astype(np.float32))
     grey, space = by_spans(_deviations, len(calm), 2, *arguments).sum(axis=0) / len(calm)
     # The floors matter only where a deviation is 0, as in a noise-free image.
-    return Scales(max(2 * grey**0.5, 1e-6), max(space, 1e-6))
+    return Scales(max(2 * grey**0.5, 1e-6), max(2 * space, 1e-6))
 
 
 @kernel

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import nibabel as nib
-from isal import igzip
+from zlib_ng import gzip_ng
 
 # Text that a spreadsheet would run as a formula, unless it is just a signed number.
 FORMULA_START = r"^\s*[=+\-@]"
@@ -17,9 +17,12 @@ SIGNED_NUMBER = r"^\s*[+\-][\d.,]*([eE][+\-]?\d+)?\s*$"
 
 
 def nifti_bytes(image: nib.Nifti1Image) -> bytes:
-    """A .nii.gz with no time stamp, so that the same result is the same bytes."""
+    """A .nii.gz with no time stamp, so that the same result is the same bytes.
+
+    ISA-L is faster still, but now and then compresses the same data differently.
+    """
     buffer = io.BytesIO()
-    with igzip.IGzipFile(fileobj=buffer, mode="wb", compresslevel=1, mtime=0) as stream:
+    with gzip_ng.GzipNGFile(fileobj=buffer, mode="wb", compresslevel=2, mtime=0) as stream:
         image.to_stream(stream)
     return buffer.getvalue()
 

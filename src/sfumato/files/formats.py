@@ -11,10 +11,10 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
-from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError, SpatialImage
 from PIL import Image, ImageOps, ImageSequence
+from zlib_ng import gzip_ng, zlib_ng
 
 from sfumato.errors import InputError, missing_extra, one_line
 
@@ -29,7 +29,7 @@ _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # JPEG's rounding leaves the channels of a grey picture a few levels apart.
 _GREY_TOLERANCE = 8
 _DAMAGE: Any = (
-    *(OSError, EOFError, ValueError, RuntimeError, OverflowError, zlib.error, isal_zlib.error),
+    *(OSError, EOFError, ValueError, RuntimeError, OverflowError, zlib.error, zlib_ng.error),
     *(ImageFileError, HeaderDataError, Image.DecompressionBombError),
 )
 
@@ -59,9 +59,9 @@ def reading(name: str) -> Iterator[None]:
     except PermissionError as error:
         raise InputError(f"{name} may not be read; check its permissions") from error
     except _DAMAGE as error:
+        cause = one_line(error).replace(name, "it")
         raise InputError(
-            f"{name} is cut off, damaged or not an image ({one_line(error)}); "
-            "copy or export it again"
+            f"{name} is cut off, damaged or not an image ({cause}); copy or export it again"
         ) from error
 
 
@@ -110,7 +110,7 @@ def open_image(path: Path) -> SpatialImage:
 def check_gzip(path: Path) -> None:
     """Read to the checksum. nibabel stops short of it, and so would accept damaged voxels."""
     if path.suffix.lower() in (".gz", ".mgz"):
-        with igzip.open(path) as stream:
+        with gzip_ng.open(path) as stream:
             stream.seek(16 * MOST_VOXELS)
 
 

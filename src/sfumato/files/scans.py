@@ -117,7 +117,9 @@ def read_scan(source: Source, series: str | None = None) -> Scan:
             "wrap an array in nibabel.Nifti1Image to give it a voxel size"
         )
     name = (
-        (source.get_filename() or "the image") if isinstance(source, SpatialImage) else str(source)
+        (source.get_filename() or "(in memory)")
+        if isinstance(source, SpatialImage)
+        else str(source)
     )
     with reading(name):
         image = source if isinstance(source, SpatialImage) else _open(Path(source), series)

@@ -19,6 +19,7 @@ from sfumato.files.numbers import NUMBER, Column, check_decimal_mark
 MOST_BYTES = 4 * 10**9
 _SAMPLE_LINES = 200
 _ID_NAME = re.compile(r"^(?i:|index|unnamed: 0)$|(^|[\W_])(?i:id)$|[a-z]I[dD]$")
+_OWN_OUTPUT = re.compile(r"(new_)*(cluster|membership_\d+)")
 _LINE = "line"
 
 
@@ -51,10 +52,15 @@ def read_table(
     if unknown := set(columns) - set(names):
         raise InputError(f"{path} has no column {min(unknown)!r}; it has {', '.join(names)}")
 
+    def is_feature(name: str) -> bool:
+        return not (
+            _ID_NAME.search(name) or ("membership_1" in names and _OWN_OUTPUT.fullmatch(name))
+        )
+
     wanted = {
         index: Column(path, name, cells.to_series(index), lines)
         for index, name in enumerate(names)
-        if (name in columns if columns else not _ID_NAME.search(name))
+        if (name in columns if columns else is_feature(name))
     }
     parsed = {index: column.numbers(required=bool(columns)) for index, column in wanted.items()}
     numbers = {index: values for index, values in parsed.items() if values is not None}

@@ -156,6 +156,8 @@ def run_warnings(run: Run) -> list[SfumatoWarning]:
 def _checked(
     image: np.ndarray, n_classes: int, mask: ArrayLike | None, spacing: Sequence[float] | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if image.dtype.kind in "OU" or np.asarray(mask if mask is not None else 0).dtype.kind in "OU":
+        raise InputError("segment takes arrays; for a file pass nibabel.load(path).get_fdata()")
     if image.ndim not in (2, 3) or image.dtype.kind not in "buif":
         raise InputError(
             f"expected a 2-D or 3-D image of real numbers, got {image.dtype} of shape {image.shape}"

@@ -17,6 +17,8 @@ from sfumato.pipelines.result import Content, Result, gather_doubts
 from sfumato.reports.pictures import class_colours
 from sfumato.reports.scan_report import ScanReport
 
+_OUTLYING_RANGE = 5
+
 
 @dataclass(frozen=True, repr=False)
 class ClassesResult(Result):
@@ -83,5 +85,15 @@ def run_classes(request: Request) -> ClassesResult:
     usable = finite if mask is None else mask & finite
     found = request.method.segment(scan.data, request.options["n_classes"], usable, scan.spacing)
     left_out = [f"{lost} voxels are NaN or infinite and were left out."] if lost else []
-    doubts = gather_doubts(found.run, scan.doubts, left_out)
+    doubts = gather_doubts(found.run, scan.doubts, left_out, _outlier_doubts(scan.data[usable]))
     return ClassesResult(request, scan, found.run, {}, doubts, found)
+
+
+def _outlier_doubts(values: np.ndarray) -> list[str]:
+    low, high = np.percentile(values[:: 1 + len(values) // 100_000], [1, 99])
+    if low == high or np.ptp(values) < _OUTLYING_RANGE * (high - low):
+        return []
+    return [
+        "A few voxels lie far beyond all others, and may have taken a class. "
+        "If they are artefacts, leave them out with --mask."
+    ]

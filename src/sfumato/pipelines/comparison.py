@@ -110,6 +110,7 @@ def compare(
         mask, scan.spacing, truth > 0 if is_lesion else None, scan.oriented
     )[0]
     window, colours = pictures.intensity_window(scan.data, mask), pictures.class_colours(len(names))
+    colours = list(pictures.TISSUE_COLOURS.values()) if names == [1, 2, 3] else colours
     tiles = [pictures.tile(plane, image, window, None, colours, "input")]
     tiles.append(pictures.tile(plane, image, window, truth, colours, "truth"))
     rows, failures = [], {}

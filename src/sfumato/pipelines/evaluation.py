@@ -12,6 +12,8 @@ from sfumato.files.derivatives import read_record
 from sfumato.files.scans import Scan, Source, read_scan
 from sfumato.methods.base import MOST_CLASSES
 
+_MOST_EXTRA_LABELS = 30
+
 
 def as_labels(values: np.ndarray, name: str) -> np.ndarray:
     """Whole numbers, allowing for the rounding that a rescaling header leaves."""
@@ -60,7 +62,13 @@ def evaluate(result: Path, truth: Path, match: bool | None = None) -> dict[str, 
     """
     scan = read_scan(result)
     labels, reference = as_labels(scan.data, scan.name), read_truth(scan, truth)
-    is_mask = len(np.unique(labels[labels != 0])) <= 1
+    found, true = (len(np.unique(values[values != 0])) for values in (labels, reference))
+    if max(found, true) > _MOST_EXTRA_LABELS + 2 * min(found, true):
+        raise InputError(
+            f"{result} has {found} labels and {truth} has {true}, so one is not a label image of "
+            "the same classes; pass two dseg or mask files"
+        )
+    is_mask = found <= 1
     if match is None:
         record = read_record(result.with_name(result.name.removesuffix(".nii.gz") + ".json"))
         match = record is None or record["Description"] != "tissue segmentation"

@@ -18,9 +18,9 @@ from sfumato.files.scans import Source
 from sfumato.methods import make_method
 from sfumato.pipelines.request import Request
 from sfumato.pipelines.result import Content, Result, check_voxel_size, chosen, gather_doubts
+from sfumato.reports.pictures import TISSUE_COLOURS
 from sfumato.reports.scan_report import ScanReport
 
-_COLOURS = {"GM": "#e66100", "WM": "#f7e463", "CSF": "#1a85ff"}
 _NAMES = {"GM": "Gray Matter", "WM": "White Matter", "CSF": "Cerebrospinal Fluid"}
 _SUFFIXES = {"t1": "T1w", "t2": "T2w", "pd": "PDw", "flair": "FLAIR"}
 
@@ -90,7 +90,9 @@ class TissueResult(Result):
         ]
 
     def _files(self, extras: Collection[str]) -> dict[Product, Content]:
-        lookup = [(i, _NAMES[name], name, _COLOURS[name]) for i, name in enumerate(TISSUES, 1)]
+        lookup = [
+            (i, _NAMES[name], name, TISSUE_COLOURS[name]) for i, name in enumerate(TISSUES, 1)
+        ]
         files: dict[Product, Content] = {
             Product("dseg.nii.gz"): self.labels,
             Product("dseg.tsv"): tsv_text(["index", "name", "abbreviation", "color"], lookup),
@@ -107,7 +109,7 @@ class TissueResult(Result):
     def drawing(self) -> ScanReport:
         maps = self._maps
         return ScanReport(
-            self.scan, self._brain, maps.labels, _COLOURS, maps.hesitation, maps.bias_field
+            self.scan, self._brain, maps.labels, TISSUE_COLOURS, maps.hesitation, maps.bias_field
         )
 
 

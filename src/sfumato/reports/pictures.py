@@ -16,6 +16,7 @@ _MOST_PIXELS = 400
 _SLICES = 17
 _OVERLAY_ALPHA = 115
 _TILE_HEIGHT = 300
+TISSUE_COLOURS = {"GM": "#e66100", "WM": "#f7e463", "CSF": "#1a85ff"}
 # Each plane's name, and the directions at its left and right edge.
 _PLANES = {2: ("Axial", "L", "R"), 1: ("Coronal", "L", "R"), 0: ("Sagittal", "P", "A")}
 
@@ -137,8 +138,9 @@ def tile(
         "stroke_width": 2,
         "stroke_fill": "black",
     }
-    draw.text((4, _TILE_HEIGHT / 2), plane.left, anchor="lm", **style)
-    draw.text((width - 4, _TILE_HEIGHT / 2), plane.right, anchor="rm", **style)
+    draw.text((7, _TILE_HEIGHT / 2), plane.left, anchor="lm", **style)
+    draw.text((width - 7, _TILE_HEIGHT / 2), plane.right, anchor="rm", **style)
+    draw.rectangle((0, 0, width - 1, _TILE_HEIGHT - 1), outline="#444")
     draw.text((4, 4), caption, **style)
     return picture.convert("RGB")
 

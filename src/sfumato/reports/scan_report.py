@@ -65,11 +65,20 @@ class ScanReport:
             "scan.html",
             record=record,
             classes=self.classes,
-            views=[(plane, self._layers(plane, gain_reach)) for plane in self._planes],
+            views=[
+                (plane, self._stored(plane), self._layers(plane, gain_reach))
+                for plane in self._planes
+            ],
             histogram=self._histogram(sample, gain),
             gain_reach=None if self.bias_field is None else gain_reach,
             oriented=self.scan.oriented,
         )
+
+    def _stored(self, plane: Plane) -> tuple[str, list[int]]:
+        """The plane's axis and slice numbers in the file, as --point takes them."""
+        axis = self.scan.orientation[:, 0].tolist().index(plane.axis)
+        last, flipped = self.scan.data.shape[plane.axis] - 1, self.scan.orientation[axis, 1] < 0
+        return "IJK"[axis], (last - plane.slices if flipped else plane.slices).tolist()
 
     def _layers(self, plane: Plane, gain_reach: float) -> dict[str, str]:
         brain, labels = plane.cut(self.brain), plane.cut(self.labels)
