@@ -92,6 +92,19 @@ def with_field(case, strength):
     return changed(case, flair=(case.flair * field).astype(np.float32))
 
 
+def rescaled(case, offset, unit=1.0):
+    """The brain alone is shifted and scaled; the background stays 0."""
+    return changed(case, flair=np.float32((case.flair + offset) / unit * case.brain))
+
+
+def with_offset(case):
+    return rescaled(case, 2 * np.median(case.flair[case.brain]))
+
+
+def z_scored(case):
+    return rescaled(case, -case.flair[case.brain].mean(), case.flair[case.brain].std())
+
+
 def in_thick_slices(case, count=5):
     def merged(volume):
         usable = volume[..., : volume.shape[2] // count * count]
@@ -170,6 +183,8 @@ def patients(cases, healthy):
             summary("2% salt-and-pepper noise", (score(with_impulses(case)) for case in cases)),
             summary("10% Rician noise", (score(with_noise(case, 0.1)) for case in cases)),
             summary("A further 40% bias field", (score(with_field(case, 0.4)) for case in cases)),
+            summary("Twice the median added in the brain", map(score, map(with_offset, cases))),
+            summary("Z-scored in the brain", map(score, map(z_scored, cases))),
             summary("5 mm slices", (score(in_thick_slices(case)) for case in cases)),
             summary("Slice with most tumor, cut from the 3-D result", cut),
             summary("That slice, segmented alone", map(score, alone)),
@@ -206,6 +221,7 @@ def detection(cases, healthy):
         "With 2% salt-and-pepper noise": [with_impulses(healthy)],
         "With 5, 10 and 20% Rician noise": [with_noise(healthy, s) for s in (0.05, 0.1, 0.2)],
         "With bias fields of 20, 40 and 60%": [with_field(healthy, s) for s in (0.2, 0.4, 0.6)],
+        "With that offset, and z-scored": [with_offset(healthy), z_scored(healthy)],
         "In slices of 3, 4, 5 and 6 mm": [in_thick_slices(healthy, n) for n in (3, 4, 5, 6)],
         "Each axial slice alone": [one_slice(healthy, k) for k in filled],
         "Patients' tumor-free hemispheres, alone": [healthy_side(c, False) for c in cases],

@@ -1,10 +1,14 @@
 """Given masks, stripped scans, and telling them from heads."""
 
+import io
+
 import numpy as np
 import pytest
 from heads import head
 from nilearn.datasets import load_mni152_template
 from phantoms import FLAIR, T1, T2, shells
+from PIL import Image
+from scipy import ndimage
 
 from sfumato.brain.locate import locate_brain
 from sfumato.errors import InputError
@@ -93,6 +97,35 @@ def test_specks_in_the_background_are_not_brain():
     brain = locate_brain(image, MM)
     assert np.mean(brain.mask != (truth > 0)) < 0.005
     assert "Specks" in brain.doubts[0]
+
+
+def as_jpeg(image, quality):
+    file = io.BytesIO()
+    grey = np.uint8(255 * image[..., 0] / image.max())
+    Image.fromarray(grey).save(file, "JPEG", quality=quality)
+    return np.float32(Image.open(file))[..., None]
+
+
+@pytest.mark.parametrize("quality", [40, 75, 95])
+def test_jpeg_ringing_is_background_but_hides_no_skull(quality):
+    image, truth = head(spacing=(1.0, 1.0, 20.0))
+    image, brain = image[..., 6:7], truth[..., 6:7] > 0
+    found = locate_brain(as_jpeg(image * brain, quality), MM)
+    assert found.doubts == ()
+    assert np.sum(found.mask != brain) < 0.01 * brain.sum()
+    with pytest.raises(InputError, match=r"skull.*in fact stripped"):
+        locate_brain(as_jpeg(image * (image > 20), quality), MM)
+
+
+@pytest.mark.parametrize("contrast", ["t1", "flair"])
+@pytest.mark.parametrize("offset", [0, 1000])
+def test_the_ripples_of_a_spline_are_background(contrast, offset):
+    image, truth = head(contrast)
+    moved = ndimage.shift(image * (truth > 0), 0.3, order=3) + offset
+    found = locate_brain(moved, TWO_MM, contrast=contrast)
+    assert (found.source, found.doubts) == ("stripped", ())
+    assert found.mask[(truth == 1) | (truth == 2)].all()
+    assert found.mask.sum() == pytest.approx(np.count_nonzero(truth), rel=0.05)
 
 
 def test_a_scan_with_no_background_is_all_brain():

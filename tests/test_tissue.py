@@ -1,4 +1,5 @@
 import json
+import pickle
 from functools import cache
 
 import numpy as np
@@ -159,7 +160,7 @@ def test_non_finite_voxels_are_left_out_and_counted():
     assert found.details["non_finite_voxels"] == 2
     assert found.labels[16, 16, 16] == found.labels[16, 16, 10] == 0
     assert agreement(found) > 0.998
-    assert "2 brain voxels" in found.doubts[0]
+    assert "left out: 2." in found.doubts[0]
 
 
 def test_excluded_lesion_has_no_label_and_no_influence():
@@ -198,6 +199,26 @@ def test_bone_at_the_rim_of_a_t2_is_not_white_matter():
     bone = BRAIN & ~np.roll(BRAIN, 1, axis=0)
     image[bone] = 5
     assert (segment(image).labels[bone] == 3).all()
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "ifcm-ms"}, {"plain": True}, {"correct_bias": False}]
+)
+def test_maps_survive_pickling(options):
+    found = segment(IMAGE * RAMP, **options)
+    copy = pickle.loads(pickle.dumps(found))
+    for name in ("labels", "bias_field", "hesitation"):
+        np.testing.assert_array_equal(getattr(copy, name), getattr(found, name))
+
+
+@pytest.mark.parametrize(
+    ("labels", "words"),
+    [((1,), "not distinct"), ((2,), "not distinct"), ((1, 2), "ventricles"), ((1, 2, 3), None)],
+)
+def test_mask_that_lost_a_tissue_is_doubted_by_its_shape(labels, words):
+    image, truth, _ = template()
+    doubts = segment(image, np.isin(truth, labels), (2.0, 2.0, 2.0)).doubts
+    assert any(words in doubt for doubt in doubts) if words else not doubts
 
 
 def test_mask_of_one_tissue_raises_a_doubt():

@@ -226,10 +226,46 @@ def test_other_contrast_adds_the_part_that_is_faint_on_flair(name, values, value
     assert dice(helped, truth) > dice(alone, truth) + 0.04
 
 
-@pytest.mark.parametrize("name", ["T1", "T2"])
-def test_another_contrast_in_place_of_flair_is_doubted(name):
-    image, brain, _ = head(values=getattr(phantoms, name))
+def test_t2_in_place_of_flair_is_doubted():
+    image, brain, _ = head(values=phantoms.T2)
     assert "than FLAIR" in search(image, brain).doubts[0]
+
+
+def test_t1_in_place_of_flair_is_refused_unless_a_point_vouches_for_it():
+    image, brain, _ = head(values=phantoms.T1)
+    with pytest.raises(InputError, match=r"looks like a T1.*--point"):
+        search(image, brain)
+    assert "T1 than FLAIR" in search(image, brain, point=RIGHT).doubts[0]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(lambda a, brain: a + 1000, id="offset"),
+        pytest.param(lambda a, brain: a - 1024, id="negative offset"),
+        pytest.param(lambda a, brain: (a + 160) * brain, id="offset in the brain"),
+        pytest.param(lambda a, brain: (a - a[brain].mean()) / a[brain].std() * brain, id="z"),
+        pytest.param(lambda a, brain: (a - a[brain].min()) / np.ptp(a) * brain, id="min-max"),
+    ],
+)
+def test_the_zero_of_the_intensities_does_not_matter(change):
+    image, brain, truth = head((RIGHT, 25, 125))
+    result = search(change(image, brain), brain)
+    assert dice(result.mask, truth) > 0.95
+    assert not result.doubts
+    assert not search(change(head()[0], brain), brain).mask.any()
+
+
+@pytest.mark.parametrize("in_bone", [False, True])
+def test_further_focus_at_the_surface_is_left_out_only_if_bone_surrounds_it(in_bone):
+    brain = template()[2]
+    place = (np.flatnonzero(brain[:, 80, 90])[0] + 7, 80, 90)
+    image, _, _ = head((RIGHT, 20, 150), (place, 15, 10 if in_bone else 75), (place, 9, 200))
+    result = search(image, brain)
+    assert result.mask[RIGHT]
+    assert result.mask[place] != in_bone
+    assert any("marrow" in doubt for doubt in result.doubts) == in_bone
+    assert search(image, brain, point=place).mask[place]
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ class Channel:
 
 def scale_channel(image: np.ndarray, mask: np.ndarray, spacing: tuple[float, ...]) -> Channel:
     """Scale the brain to about 0..1, with outliers clipped and 0 where there is no measurement."""
-    measured = mask & (image != _fill_value(image, mask))
+    measured = mask & (image != fill_value(image, mask))
     if np.count_nonzero(measured) >= FEWEST_VOXELS:
         lattice = Lattice(measured, spacing)
         low, high = map(float, np.percentile(_within_reason(lattice.take(image)), [1, 99]))
@@ -115,7 +115,7 @@ def _within_reason(values: np.ndarray) -> np.ndarray:
     return values[np.abs(values - middle) <= _WILD * (high - low)] if low < high else values
 
 
-def _fill_value(image: np.ndarray, mask: np.ndarray) -> float:
+def fill_value(image: np.ndarray, mask: np.ndarray) -> float:
     """The value that stripping left around the brain, usually 0; NaN if there is none."""
     outside = image[::2, ::2, ::2][~mask[::2, ::2, ::2]]
     if not outside.size:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -39,20 +40,13 @@ def find_classes(channel: Channel, contrast: str, method: Method) -> Classes:
         weights = 1 / np.bincount(tissue)[tissue]
         fit = method.fit(values.clip(*window)[:, None], 3, weights / weights.mean(), start)
         run, sampled = fit.run, fit.assign(values.clip(*window)[:, None]).memberships.T
-
-        def hesitation() -> np.ndarray:
-            low, high = window
-            table = hesitation_of(fit.assign(np.linspace(low, high, _TABLE)[:, None]).memberships)
-            position = (image - low) * ((_TABLE - 1) / (high - low)) + 0.5
-            return table.astype(np.float32).take(position.astype(np.int32), mode="clip")
-
+        grades = fit.assign(np.linspace(window[0], window[1], _TABLE)[:, None]).memberships
+        hesitation = partial(_look_up, hesitation_of(grades), window, image)
     else:
         found = method.segment(image.clip(*window), 3, lattice.mask, tuple(lattice.spacing), start)
         run = found.run
         sampled = np.stack([lattice.take(found.memberships[..., k]) for k in range(3)])
-
-        def hesitation() -> np.ndarray:
-            return hesitation_of(found.memberships)
+        hesitation = partial(hesitation_of, found.memberships)
 
     levels = np.array([weighted_median(values, w) for w in _purity(channel, sampled)])
     return Classes(kept_apart(levels), run, hesitation)
@@ -83,6 +77,13 @@ def fuse(lead: Channel, contrast: str, others: Sequence[Channel]) -> Channel:
     dark, middle, bright = levels[:, 0].tolist()
     step = np.where(along[0] > along[1], along[0] * (dark - middle), along[1] * (bright - middle))
     return replace(lead, image=np.where(covered, middle + step, lead.image))
+
+
+def _look_up(table: np.ndarray, window: list[float], image: np.ndarray) -> np.ndarray:
+    """Each voxel's entry in a table that spans the window of intensities."""
+    low, high = window
+    position = (image - low) * ((len(table) - 1) / (high - low)) + 0.5
+    return table.astype(np.float32).take(position.astype(np.int32), mode="clip")
 
 
 def _purity(channel: Channel, memberships: np.ndarray) -> np.ndarray:

@@ -60,7 +60,10 @@ class _Outline:
 
 def refusal(reason: str) -> InputError:
     """The error for a head whose brain cannot be extracted."""
-    return InputError(f"The scan has a skull, but {reason}; pass a brain mask with --mask.")
+    return InputError(
+        f"The scan has a skull, but {reason}; pass a brain mask with --mask. If the scan is in "
+        "fact stripped, pass a mask of all that stripping left."
+    )
 
 
 def extract_brain(image: np.ndarray, spacing: tuple[float, ...]) -> tuple[np.ndarray, list[str]]:

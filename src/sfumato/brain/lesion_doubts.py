@@ -7,9 +7,15 @@ from sfumato.brain.lesion_contrast import Contrast
 from sfumato.brain.lesion_scan import STEP_MM, CubedScan
 from sfumato.brain.lesion_seeds import CLEAR_SPREADS, LESION_SPREADS, Seeds
 from sfumato.brain.morphology import dilate
-from sfumato.brain.naming import Anatomy
+from sfumato.brain.naming import Anatomy, has_bright_fluid
+from sfumato.errors import InputError
 
 _NEAR_MISS = 0.9
+# A T1's white matter passes for a lesion up to this strong; a glioma on FLAIR is stronger.
+_MOST_T1_SPREADS = 5.0
+# A stronger one is taken for white matter too, if it fills this share of the brain symmetrically.
+_LEAST_WHITE_SHARE = 0.1
+_MIRRORED_SHARE = 0.8
 # With more of the brain abnormal than this, its normal level is hard to tell.
 _LARGEST_SHARE = 1 / 3
 # Tissue alone is nowhere half as dark as its usual level; fluid on FLAIR is.
@@ -19,9 +25,23 @@ _DARK_FLUID = 0.5
 def lesion_doubts(
     scan: CubedScan, contrast: Contrast, seeds: Seeds, n_voxels: int, pointed: bool
 ) -> tuple[str, ...]:
-    """The doubts about a mask of `n_voxels`, found with or without a user's point."""
+    """The doubts about a mask of `n_voxels`, found with or without a user's point.
+
+    Raises `InputError` for a scan that is surely a T1, unless the user vouches with a point.
+    """
     doubts = []
-    if seen := _other_contrast(scan, contrast, seeds):
+    lesion = seeds.mask & (not _may_be_white_matter(seeds.mask, scan.brain))
+    anatomy, lacks_dark_fluid = _anatomy_outside_lesion(scan, contrast, lesion)
+    # A clear lesion is a second sign of FLAIR, so that no one measure can turn a patient away.
+    is_clear = lesion.any() and seeds.evidence >= _MOST_T1_SPREADS
+    if anatomy.is_surely_t1 and not is_clear and not pointed:
+        raise InputError(
+            "the scan looks like a T1, on which a tumor is not bright; pass the FLAIR, or if this "
+            "is one, mark the lesion with --point"
+        )
+    seen = anatomy.contrast
+    looks_bright = has_bright_fluid(seen) and lacks_dark_fluid
+    if anatomy.rules_out("flair") or anatomy.leans_to_t1 or looks_bright:
         doubts.append(
             f"The scan looks more like {seen.upper()} than FLAIR. If it is, the result means "
             "nothing, whether a tumor was found or not."
@@ -43,15 +63,22 @@ def lesion_doubts(
     return tuple(doubts)
 
 
-def _other_contrast(scan: CubedScan, contrast: Contrast, seeds: Seeds) -> str | None:
-    """What the brain outside the lesion looks like, if that is not FLAIR."""
-    rest = scan.brain & ~dilate(seeds.mask, 2)
+def _may_be_white_matter(region: np.ndarray, brain: np.ndarray) -> bool:
+    """Whether a bright region is large and has much the same shape in both hemispheres."""
+    size = np.count_nonzero(region)
+    is_large = size > _LEAST_WHITE_SHARE * np.count_nonzero(brain)
+    return bool(is_large and (region & dilate(region[::-1], 2)).sum() > _MIRRORED_SHARE * size)
+
+
+def _anatomy_outside_lesion(
+    scan: CubedScan, contrast: Contrast, lesion: np.ndarray
+) -> tuple[Anatomy, bool]:
+    """What the rest of the brain looks like, and whether it lacks a FLAIR's dark fluid."""
+    rest = scan.brain & ~dilate(lesion, 2)
     lattice = Lattice(rest if rest.any() else scan.brain, (STEP_MM,) * 3)
     image = scan.coarse / contrast.baseline
     values = lattice.take(image)
     anatomy = Anatomy.of(values, lattice.roughness(image), lattice)
     inner = values[lattice.depth >= np.median(lattice.depth)]
-    lacks_dark_fluid = np.quantile(inner, 0.002) > _DARK_FLUID
-    if anatomy.rules_out("flair") or (anatomy.contrast in ("t2", "pd") and lacks_dark_fluid):
-        return anatomy.contrast
-    return None
+    darkest = float(np.quantile(inner, 0.002))
+    return anatomy, darkest - scan.background > _DARK_FLUID * (1 - scan.background)

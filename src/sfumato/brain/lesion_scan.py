@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sfumato.brain.channel import fill_value
 from sfumato.brain.resampling import LONGEST_HEAD_MM, CubicGrid
 from sfumato.engine.grid import Grid, bounding_box
 from sfumato.errors import InputError
@@ -11,6 +12,10 @@ STEP_MM = 2.0
 # A phantom or an animal's brain that is fewer cubes long gets smaller ones, as if magnified.
 _FEWEST_CUBES = 30
 _SAMPLES = 50_000
+# Fluid is nulled on FLAIR: the darkest half percent of a brain has up to this share of its median.
+_DARK_END = 0.005
+_FLUID_LEVEL = 0.2
+_OTHER_DARK_LEVEL = 0.65  # on T1 and T2, where nothing is nulled
 
 
 class CubedScan:
@@ -24,6 +29,8 @@ class CubedScan:
     cubes : CubicGrid
     brain, coarse : arrays on the cubes
         The same two.
+    background : float
+        Where the scan's background lies on the scale of `image`; 0 unless the brain has an offset.
     """
 
     def __init__(self, flair: np.ndarray, spacing: tuple[float, ...], mask: np.ndarray) -> None:
@@ -40,14 +47,14 @@ class CubedScan:
         self._voxels = Grid(self.inside, spacing)
         self._cover = self.cubes.from_scan(self.inside)
         self.brain = self._cover >= 0.5
-        self.image = self._cleaned(flair, "FLAIR")
+        self.image, self.background = self._cleaned(flair, "FLAIR")
         self.coarse = self._averaged(self.image)
         if not self.coarse.any():
             raise InputError("the mask holds no solid tissue; check the mask and the voxel size")
 
     def on_cubes(self, other: np.ndarray, name: str) -> np.ndarray:
         """A co-registered scan, treated like the FLAIR. It is 0 where it has no data."""
-        return self._averaged(self._cleaned(other, name.upper()))
+        return self._averaged(self._cleaned(other, name.upper())[0])
 
     def cube_at(self, voxel: tuple[int, ...]) -> tuple[int, ...]:
         """The cube that holds a voxel of the uncropped scan."""
@@ -61,17 +68,37 @@ class CubedScan:
         sides = zip(self.box, self._shape, strict=True)
         return self.cubes.to_scan(coarse, tuple(slice(-s.start, n - s.start) for s, n in sides))
 
-    def _cleaned(self, image: np.ndarray, name: str) -> np.ndarray:
+    def _cleaned(self, image: np.ndarray, name: str) -> tuple[np.ndarray, float]:
         values = self._voxels.take(image[self.box])
-        values[~np.isfinite(values)] = 0
+        background = float(np.nan_to_num(fill_value(image[self.box], self.inside), posinf=0))
+        values[~np.isfinite(values)] = background
         if values.min() == values.max():
             raise InputError(f"the {name} scan is constant inside the brain; check it and the mask")
-        sample = values[:: 1 + len(values) // _SAMPLES]
-        # Contrast is a ratio, so a standardised scan needs its zero back; fluid lies close to it.
-        zero = min(np.quantile(sample, 0.005), np.float32(0))
-        above = sample[sample > zero]
-        unit = np.median(above) - zero if len(above) else np.float32(1)
-        return self._voxels.place(self._voxels.median(((values - zero) / unit).clip(0)))
+        measured = values != background
+        lowest = min(values.min(), np.float32(0))  # The median filter takes no negative values.
+        background = float(np.float32(background) - lowest)
+        values = self._voxels.median(values - lowest)
+        sample = values[measured]
+        dark, middle = np.quantile(sample[:: 1 + len(sample) // _SAMPLES], [_DARK_END, 0.5])
+        zero = _true_zero(float(dark), float(middle), background, is_flair=name == "FLAIR")
+        unit = float(middle) - zero or 1.0
+        scaled = ((values - np.float32(zero)) / np.float32(unit)).clip(0)
+        scaled[values == background] = 0
+        return self._voxels.place(scaled), min((background - zero) / unit, 0)
 
     def _averaged(self, image: np.ndarray) -> np.ndarray:
         return self.cubes.from_scan(image) / np.maximum(self._cover, 0.5) * self.brain
+
+
+def _true_zero(dark: float, middle: float, background: float, is_flair: bool) -> float:
+    """The intensity of no signal, from which contrast is counted as a ratio.
+
+    That is the background, unless the brain alone was shifted, as standardising does. Then the
+    brain's `dark` end lies below the background, or too far above it to be fluid.
+    """
+    highest = _FLUID_LEVEL if is_flair else _OTHER_DARK_LEVEL
+    if dark == middle:
+        return min(background, dark)
+    if 0 <= dark - background <= highest * (middle - background):
+        return background
+    return (dark - _FLUID_LEVEL * middle) / (1 - _FLUID_LEVEL)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from sfumato.brain.checks import non_finite_doubts
 from sfumato.brain.extraction import LARGEST_BRAIN_ML, extract_brain, refusal
+from sfumato.brain.halo import without_halo
 from sfumato.brain.morphology import erode, fill_holes, largest_part, neighbor_pairs, spread
 from sfumato.brain.skull import SKIN_LEVEL, air_and_tissue, skull_evidence
 from sfumato.engine.grid import bounding_box
@@ -77,8 +79,7 @@ def locate_brain(
             "The scan is constant inside the brain, so there is nothing to segment; "
             "check that it is a scan and not a mask."
         )
-    if lost := np.count_nonzero(mask) - np.count_nonzero(usable):
-        doubts.append(f"Voxels in the brain that are NaN or infinite were left out: {lost}.")
+    doubts += non_finite_doubts(int(np.count_nonzero(mask & ~finite)))
     return Brain(usable, source, tuple(doubts))
 
 
@@ -103,6 +104,13 @@ def _search(
     region, scan = foreground[box], image[box]
     if not finite[box].all():
         scan = np.where(finite[box], scan, background)
+    head_box, head = box, scan  # Extraction reads the air, so it gets the halo too.
+    if (trimmed := without_halo(scan, region, background)) is not region:
+        foreground = np.zeros(image.shape, bool)
+        foreground[box] = trimmed
+        box = bounding_box(foreground)
+        region = foreground[box]
+        scan = np.where(region, image[box], np.float32(background))
     doubts = []
     if np.count_nonzero(region & ~_has_neighbor(region)) > MOST_SPECKS * np.count_nonzero(region):
         region = region & spread(erode(region, 1), region, 2)
@@ -111,10 +119,12 @@ def _search(
     has_air = _has_air(scan, region)
     evidence = skull_evidence(scan, region, spacing)
     mask = np.zeros(image.shape, bool)
-    if evidence >= SOME_SKULL ** (has_air + _is_too_big(region, spacing)):
+    # A picture's pixel size is often a guess, so a slice's size says nothing by itself.
+    is_big = _is_too_big(region, spacing) and (has_air or 1 not in region.shape)
+    if evidence >= SOME_SKULL ** (has_air + is_big):
         if contrast not in (None, "t1"):
             raise refusal(f"extraction needs a T1 scan, and this is {contrast.upper()}")
-        mask[box], doubts = extract_brain(scan, spacing)
+        mask[head_box], doubts = extract_brain(head, spacing)
         return mask, "extracted", doubts
     if has_air:
         region = _above_air(scan)

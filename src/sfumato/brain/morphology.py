@@ -53,9 +53,9 @@ def erode(mask: np.ndarray, radius: float) -> np.ndarray:
 
 def close(mask: np.ndarray, radius: float) -> np.ndarray:
     """Fill every gap that a ball of `radius`, coming from outside, cannot reach."""
-    margin = int(radius) + 1
-    closed = erode(fill_holes(dilate(np.pad(mask, margin), radius)), radius)
-    return closed[margin:-margin, margin:-margin, margin:-margin]
+    margins = [(int(radius) + 1) * (size > 1) for size in mask.shape]  # A slice closes in-plane.
+    closed = erode(fill_holes(dilate(np.pad(mask, [(m, m) for m in margins]), radius)), radius)
+    return closed[tuple(slice(m, m + size) for m, size in zip(margins, mask.shape, strict=True))]
 
 
 def fill_holes(mask: np.ndarray) -> np.ndarray:

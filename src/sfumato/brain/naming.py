@@ -31,6 +31,7 @@ _FLUID_LIMIT = 0.1
 _PD_GAP = 0.3  # on PD, grey matter lies at least this share of the way from white matter to fluid
 # How far beyond its limit a sign must lie to overrule the user.
 _CLEAR_RANK = 0.14
+_T1_GAP = -0.5  # the flattest FLAIR reaches -0.35
 _CLEAR_FLUID = 0.35
 _DOUBTFUL = 0.4  # of those margins
 _SLAB_CAUTION = 2.5  # a few slices may hold any mix of tissues
@@ -119,6 +120,17 @@ class Anatomy:
         if contrast == "flair":
             return as_t2 > 1 or (as_t1 > 1 and not self._may_be_lesion)
         return (as_t1 if contrast == "t1" else as_t2) < -1
+
+    @property
+    def leans_to_t1(self) -> bool:
+        """Whether a whole brain's white matter is its brightest tissue, with no rival."""
+        return self.caution == 1 and self.contrast == "t1" and not self._may_be_lesion
+
+    @property
+    def is_surely_t1(self) -> bool:
+        """Whether white matter also lies far above the median, as on no FLAIR."""
+        has_rival = self.rival_share > _LEAST_RIVAL / 2 and self.median_gap > -1
+        return self.leans_to_t1 and self.median_gap < _T1_GAP and not has_rival
 
     @property
     def is_clear(self) -> bool:

@@ -9,7 +9,9 @@ import numpy as np
 
 from sfumato.brain.blas import serial_blas
 from sfumato.brain.channel import FEWEST_VOXELS, Channel, scale_channel
+from sfumato.brain.checks import check_shapes, non_finite_doubts
 from sfumato.brain.classes import find_classes, fuse
+from sfumato.brain.mask_shape import MaskShape
 from sfumato.brain.mixing import Mixture, undo_point_spread, unmix_fluid_edges
 from sfumato.brain.naming import DARK_TO_BRIGHT, check_contrast, settle_contrast
 from sfumato.engine.grid import bounding_box
@@ -79,6 +81,28 @@ class _Parts(NamedTuple):
     hesitation: Callable[[], np.ndarray]
 
 
+class _Placement(NamedTuple):
+    """Where the `brain`, cropped to its `box`, lies on a grid of the scan's `shape`."""
+
+    shape: tuple[int, ...]
+    box: tuple[slice, ...]
+    brain: np.ndarray
+
+    def on_grid(self, values: np.ndarray) -> np.ndarray:
+        full = np.zeros(self.shape, values.dtype)
+        full[self.box][self.brain] = values
+        return full
+
+    def bias_field(self, channel: Channel) -> np.ndarray:
+        if channel.bias is None:
+            return np.ones(self.shape, np.float32)
+        margins = [(s.start, n - s.stop) for s, n in zip(self.box, self.shape, strict=True)]
+        return np.pad(channel.field(channel.bias.gain()), margins, mode="edge")
+
+    def hesitation(self, in_box: Callable[[], np.ndarray], measured: np.ndarray) -> np.ndarray:
+        return self.on_grid((in_box() * measured)[self.brain])
+
+
 def find_tissues(
     image: np.ndarray,
     spacing: tuple[float, float, float],
@@ -133,12 +157,14 @@ def find_tissues(
             f"only {count} brain voxels are left to segment; check the mask and any exclusion"
         )
 
+    whole = bounding_box(mask)
+    shape = MaskShape(image[whole], mask[whole], spacing)
     with serial_blas():  # The matrices are small, so this costs nothing.
         channels = [scale_channel(scan, brain, spacing) for scan in scans]
         if not plain:  # Noise comes first, since it is even only until the gain is divided out.
             channels = [channel.without_noise() for channel in channels]
             channels = [channel.without_bias() if correct_bias else channel for channel in channels]
-        contrasts, doubts = _settle_contrasts(channels, [contrast, *others])
+        contrasts, doubts = _settle_contrasts(channels, [contrast, *others], shape)
         lead = contrasts.index(min(contrasts, key=_BEST_FIRST.index))
         if plain:
             parts = _cluster_plainly(scans[0], brain, spacing, method)
@@ -146,21 +172,7 @@ def find_tissues(
             parts = _unmix(channels, contrasts, lead, brain, method)
 
     main, order = channels[0], DARK_TO_BRIGHT[contrasts[lead]]
-    margins = [(part.start, size - part.stop) for part, size in zip(box, image.shape, strict=True)]
-
-    def on_grid(values: np.ndarray) -> np.ndarray:
-        full = np.zeros(image.shape, values.dtype)
-        full[box][brain] = values
-        return full
-
-    def bias_field() -> np.ndarray:
-        if main.bias is None:
-            return np.ones(image.shape, np.float32)
-        return np.pad(main.field(main.bias.gain()), margins, mode="edge")
-
-    def hesitation() -> np.ndarray:
-        return on_grid((parts.hesitation() * channels[lead].lattice.mask)[brain])
-
+    placement = _Placement(image.shape, box, brain)
     fractions = {name: parts.fractions[order.index(name)] for name in TISSUES}
     details = {
         "contrast_recognised": contrast is None,
@@ -174,14 +186,14 @@ def find_tissues(
         "blank_voxels": int(count - np.count_nonzero(channels[lead].lattice.mask)),
     }
     return TissueMaps(
-        on_grid(_largest(*fractions.values())),
-        {name: on_grid(values) for name, values in fractions.items()},
+        placement.on_grid(_largest(*fractions.values())),
+        {name: placement.on_grid(values) for name, values in fractions.items()},
         contrasts[0],
         parts.run,
         details,
         (*doubts, *_doubts(fractions, details)),
-        bias_field,
-        hesitation,
+        partial(placement.bias_field, main),
+        partial(placement.hesitation, parts.hesitation, channels[lead].lattice.mask),
     )
 
 
@@ -197,21 +209,16 @@ def _check_request(
         check_contrast(name)
     if plain and others:
         raise InputError("a plain run clusters one scan; leave out --plain or the other contrasts")
-    for name, array in {"mask": mask, "exclusion": exclude, **others}.items():
-        if array is not None and array.shape != image.shape:
-            raise InputError(
-                f"the {name} has shape {array.shape} but the scan has {image.shape}; "
-                "resample it to the scan's grid"
-            )
+    check_shapes(image, {"mask": mask, "exclusion": exclude, **others})
 
 
 def _settle_contrasts(
-    channels: list[Channel], stated: list[str | None]
+    channels: list[Channel], stated: list[str | None], shape: MaskShape
 ) -> tuple[list[str], list[str]]:
-    if _holds_one_tissue(channels[0]):
+    if shape.is_folded or _holds_one_tissue(channels[0]):
         doubt = (
             "The three classes are not distinct, so their names mean little. "
-            "Check that the mask covers the whole brain."
+            "Check that the mask covers the whole brain and not just one tissue."
         )
         return [name or channels[0].anatomy(None).contrast for name in stated], [doubt]
     contrasts, doubts = [], []
@@ -221,6 +228,11 @@ def _settle_contrasts(
         )
         contrasts.append(name)
         doubts += new
+    if shape.lacks_ventricles:
+        doubts.append(
+            "The mask seems to leave out the ventricles, so what is called CSF may be grey matter. "
+            "Pass a mask of the whole brain with its fluid."
+        )
     return contrasts, doubts
 
 
@@ -273,8 +285,7 @@ def _doubts(fractions: dict[str, np.ndarray], details: dict[str, Any]) -> list[s
         for name, values in fractions.items()
         if values.mean() < _LEAST_SHARE
     ]
-    if count := details["non_finite_voxels"]:
-        doubts.append(f"{count} brain voxels are NaN or infinite and were left out.")
+    doubts += non_finite_doubts(details["non_finite_voxels"])
     if (share := details["blank_voxels"] / len(fractions["GM"])) > _MOST_BLANK:
         doubts.append(
             f"The scan is blank in {share:.0%} of the mask, which adds to one tissue's volume. "

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from sfumato.brain.checks import check_shapes
 from sfumato.brain.foci import Focus, measure_foci
 from sfumato.brain.lesion_contrast import measure_contrast
 from sfumato.brain.lesion_doubts import lesion_doubts
 from sfumato.brain.lesion_evidence import OTHER_CONTRASTS, lesion_likeness
+from sfumato.brain.lesion_leftovers import without_leftovers
 from sfumato.brain.lesion_outline import outline_lesion
 from sfumato.brain.lesion_scan import CubedScan
 from sfumato.brain.lesion_seeds import LESION_SPREADS, find_seeds
@@ -97,7 +99,8 @@ def find_tumor(
     Raises
     ------
     InputError
-        If the arrays do not fit together, the brain is empty or constant, or `point` is not in it.
+        If the arrays do not fit together, the brain is empty or constant, `point` is not in it,
+        or the scan is surely a T1.
     """
     others = others or {}
     _check_request(flair, mask, others, point, plain)
@@ -111,6 +114,9 @@ def find_tumor(
     coarse_others = {name: scan.on_cubes(image, name) for name, image in others.items()}
     contrast = measure_contrast(scan.coarse, scan.brain)
     seeds = find_seeds(contrast, scan.brain, None if point is None else scan.cube_at(point))
+    doubts: tuple[str, ...] = ()
+    if point is None:
+        seeds, doubts = without_leftovers(seeds, scan, contrast)
     membership, found = np.zeros(flair.shape, np.float32), np.zeros(flair.shape, bool)
     foci: tuple[Focus, ...] = ()
     run = None
@@ -128,7 +134,8 @@ def find_tumor(
         "lesion_evidence_needed": LESION_SPREADS,
         "bias_field_range": [float(gain[scan.brain].min()), float(gain[scan.brain].max())],
     }
-    doubts = lesion_doubts(scan, contrast, seeds, int(np.count_nonzero(found)), point is not None)
+    n_voxels = int(np.count_nonzero(found))
+    doubts = (*lesion_doubts(scan, contrast, seeds, n_voxels, point is not None), *doubts)
     if seeds.mask.any() and run is None:
         doubts += (f"{method.name} saw only one class at the edge, so a fixed level was used.",)
     bias_field = partial(scan.on_whole_grid, gain)
@@ -148,12 +155,7 @@ def _check_request(
         )
     if plain and (others or point is not None):
         raise InputError("a plain run takes no point and no other contrast; leave out --plain")
-    for name, array in {"mask": mask, **others}.items():
-        if array.shape != flair.shape:
-            raise InputError(
-                f"the {name} has shape {array.shape} but the FLAIR has {flair.shape}; "
-                "resample it to the FLAIR's grid"
-            )
+    check_shapes(flair, {"mask": mask, **others})
     if point is not None:
         on_grid = all(0 <= index < size for index, size in zip(point, flair.shape, strict=True))
         if not on_grid or not mask[tuple(point)]:
