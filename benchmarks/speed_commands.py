@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from datasets import load, markdown
 from sklearn.datasets import load_iris
-from speed_images import SIZES, brainweb, scans
+from speed_images import SIZES, scans
 from speed_tables import blobs, growth
 from timing import CONTENDERS, SFUMATO, contend, cost, duration, run_command, times
 
@@ -30,11 +30,6 @@ def headline(data, peers):
         ants = run_command(peers, CONTENDERS, t1, folder)
         cmeans = contend("scikit_fuzzy_voxels", lesion, peers, k=4)
         pairs = {
-            "Tissue, in process": (
-                contend("pipeline", brainweb(data), name="tissue", budget=6),
-                contend("atropos", brainweb(data), peers),
-                "N4 + Atropos",
-            ),
             "`sfumato tissue`, with the report": (
                 run_command(*tissue, repeats=5),
                 ants,

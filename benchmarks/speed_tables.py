@@ -59,7 +59,9 @@ def table_fits(_, peers):
     }
     rows = []
     for name, (x, k, m) in cases.items():
-        ours = contend("estimator", {"x": x}, k=k, m=m, budget=2)
+        ours, strict = (
+            contend("estimator", {"x": x}, k=k, m=m, tol=t, budget=1) for t in (1e-3, 1e-5)
+        )
         others = [
             contend(p, {"x": x}, peers, k=k, m=m, budget=2)
             for p in ("scikit_fuzzy", "fuzzy_c_means")
@@ -68,7 +70,16 @@ def table_fits(_, peers):
         quality = objective(x, ours.centers, m) / min(objective(x, o.centers, m) for o in others)
         shape = f"{len(x):,} x {x.shape[1]}"
         rows.append(
-            [name, shape, k, str(m), *map(cost, (ours, *others)), times(lead), f"{quality:.4f}"]
+            [
+                name,
+                shape,
+                k,
+                str(m),
+                *map(cost, (ours, *others)),
+                times(lead),
+                times(lead * ours.seconds / strict.seconds),
+                f"{quality:.4f}",
+            ]
         )
     header = [
         "Data",
@@ -79,6 +90,7 @@ def table_fits(_, peers):
         "scikit-fuzzy",
         "fuzzy-c-means",
         "Lead",
+        "At default `tol`",
         "Objective",
     ]
     return markdown(header, rows)
