@@ -152,7 +152,7 @@ def test_results_never_overwrite_anything_but_their_own_rerun(command, save):
     command("tissue", first, "-o", "out")
     before = contents("out")
     command("tissue", second, "-o", "out")
-    command("tumor", first, "-o", "out")
+    command("tumor", first, "-o", "out", "--plain")
     command("segment", first, "-k", 4, "-o", "out")
     assert before.items() <= contents("out").items()
     assert {"t1_desc-2_dseg.nii.gz", "t1_desc-tissue2_volumes.tsv"} <= set(contents("out"))

@@ -59,7 +59,7 @@ def reading(name: str) -> Iterator[None]:
     except PermissionError as error:
         raise InputError(f"{name} may not be read; check its permissions") from error
     except _DAMAGE as error:
-        cause = one_line(error).replace(name, "it")
+        cause = one_line(error).replace(name, Path(name).name)
         raise InputError(
             f"{name} is cut off, damaged or not an image ({cause}); copy or export it again"
         ) from error
