@@ -319,3 +319,13 @@ def test_anatomy_under_a_strong_field_and_noise(contrast):
     found = segment(image, truth > 0, (2, 2, 2))
     assert found.contrast == contrast
     assert agreement(found, truth) > 0.8
+
+
+def test_blends_do_not_lower_the_fluid_level_of_a_t2_and_overlap_is_doubted():
+    _, truth, fractions = template()
+    noise = np.random.default_rng(0).normal(0, 25, truth.shape) * (truth > 0)
+    image = np.tensordot([330, 250, 1100], fractions, 1) + noise
+    found = segment(image, truth > 0, (2.0, 2.0, 2.0), contrast="t2")
+    assert found.details["tissue_intensities"]["CSF"] == pytest.approx(1100, rel=0.2)
+    assert any("overlap" in doubt for doubt in found.doubts)
+    assert not segment(shells(T2)[0]).doubts

@@ -9,6 +9,7 @@ import numpy as np
 from sfumato.brain.channel import Channel
 from sfumato.brain.lattice import flatness, weighted_median
 from sfumato.brain.levels import kept_apart, nearest_level, starting_levels
+from sfumato.brain.naming import has_bright_fluid
 from sfumato.engine.loop import Run
 from sfumato.engine.maps import hesitation_of
 from sfumato.methods import Method, PointMethod
@@ -48,6 +49,9 @@ def find_classes(channel: Channel, contrast: str, method: Method) -> Classes:
         sampled = np.stack([lattice.take(found.memberships[..., k]) for k in range(3)])
         hesitation = partial(hesitation_of, found.memberships)
 
+    if has_bright_fluid(contrast):
+        # The window lumps the long run of blends in with the fluid, whose level lies far beyond.
+        sampled[2, tissue != 2] *= 1e-6
     levels = np.array([weighted_median(values, w) for w in _purity(channel, sampled)])
     return Classes(kept_apart(levels), run, hesitation)
 

@@ -22,15 +22,23 @@ def starting_levels(values: np.ndarray, roughness: np.ndarray, contrast: str) ->
     """
     if has_bright_fluid(contrast):
         return -starting_levels(-values, roughness, "t1")[::-1]
+    if (peaks := tissue_peaks(values, roughness, contrast)) is not None:
+        return peaks
+    fluid, median = np.percentile(values, [1, 50])
+    solid = values[values >= (fluid + median) / 2]
+    return kept_apart(np.array([fluid, *np.percentile(solid, [30, 80])]))
+
+
+def tissue_peaks(values: np.ndarray, roughness: np.ndarray, contrast: str) -> np.ndarray | None:
+    """The histogram's three peaks, if it has one for each tissue."""
+    solid = slice(0, 2) if has_bright_fluid(contrast) else slice(1, 3)
     for weights in (flatness(roughness), np.ones_like(values)):  # a thin layer is nowhere flat
         peaks = _clear_peaks(values, weights)
         if len(peaks) == 3:
             counts = np.bincount(nearest_level(values, peaks), minlength=3)
-            if counts[1:].min() > _LEAST_SHARE * len(values):
+            if counts[solid].min() > _LEAST_SHARE * len(values):
                 return peaks
-    fluid, median = np.percentile(values, [1, 50])
-    solid = values[values >= (fluid + median) / 2]
-    return kept_apart(np.array([fluid, *np.percentile(solid, [30, 80])]))
+    return None
 
 
 def nearest_level(values: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from sfumato.brain.blas import serial_blas
 from sfumato.brain.channel import FEWEST_VOXELS, Channel, scale_channel
 from sfumato.brain.checks import check_shapes, non_finite_doubts
 from sfumato.brain.classes import find_classes, fuse
+from sfumato.brain.levels import tissue_peaks
 from sfumato.brain.mask_shape import MaskShape
 from sfumato.brain.mixing import Mixture, undo_point_spread, unmix_fluid_edges
 from sfumato.brain.naming import DARK_TO_BRIGHT, check_contrast, settle_contrast
@@ -166,6 +167,7 @@ def find_tissues(
             channels = [channel.without_bias() if correct_bias else channel for channel in channels]
         contrasts, doubts = _settle_contrasts(channels, [contrast, *others], shape)
         lead = contrasts.index(min(contrasts, key=_BEST_FIRST.index))
+        doubts += _overlap_doubts(channels[lead], contrasts[lead])
         if plain:
             parts = _cluster_plainly(scans[0], brain, spacing, method)
         else:
@@ -234,6 +236,15 @@ def _settle_contrasts(
             "Pass a mask of the whole brain with its fluid."
         )
     return contrasts, doubts
+
+
+def _overlap_doubts(channel: Channel, contrast: str) -> list[str]:
+    if contrast == "t1" or tissue_peaks(channel.values, channel.roughness, contrast) is not None:
+        return []
+    return [
+        f"Grey and white matter overlap on this {contrast.upper()} scan, so their volumes are "
+        "rough. If there is a T1, segment that and add this scan to it."
+    ]
 
 
 def _holds_one_tissue(channel: Channel) -> bool:
