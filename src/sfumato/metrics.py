@@ -4,44 +4,58 @@ Comparisons take ``(truth, result)``. A ratio with nothing to divide by is NaN, 
 score: Dice is NaN for two empty masks and 0 when just one is empty.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sfumato.engine.compiled import thread_count
 from sfumato.engine.grid import bounding_box
 from sfumato.engine.loop import squared_gaps
 from sfumato.errors import InputError
 
+_CHUNK = 1 << 15
 
-def _rows(memberships: ArrayLike) -> np.ndarray:
-    """One row for each point; rows of zeros, which lie outside a mask, are left out."""
-    rows = np.asarray(memberships)
-    sums = rows.sum(axis=-1)
-    if not ((sums == 0) | (np.abs(sums - 1) < 1e-3)).all():
-        raise InputError("memberships must sum to 1 along their last axis; normalise them first")
-    return rows[sums > 0].astype(float)
+
+def _chunks(*arrays: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    """The arrays' first axes in step, in pieces whose temporaries stay in the cache."""
+    for first in range(0, len(arrays[0]), _CHUNK):
+        yield tuple(array[first : first + _CHUNK] for array in arrays)
+
+
+def _mean_over_points(memberships: ArrayLike, term: Callable[[np.ndarray], np.ndarray]) -> float:
+    """Points whose memberships are all 0 lie outside a mask, and are left out."""
+    maps = np.moveaxis(np.asarray(memberships), -1, 0)
+    total, count = 0.0, 0
+    for part in _chunks(*(each.ravel(order="K") for each in maps)):
+        rows = np.array(part, float)
+        sums = rows.sum(axis=0)
+        if not ((sums == 0) | (np.abs(sums - 1) < 1e-3)).all():
+            raise InputError("memberships must sum to 1 along their last axis; normalise them")
+        total, count = total + term(rows[rows > 0]).sum(), count + int(np.count_nonzero(sums))
+    return float(_ratio(total, count))
 
 
 def partition_coefficient(memberships: ArrayLike) -> float:
     """The mean of sum u**2: from 1/c for a uniform partition to 1 for a crisp one."""
-    return float(np.square(_rows(memberships)).sum(axis=1).mean())
+    return _mean_over_points(memberships, np.square)
 
 
 def partition_entropy(memberships: ArrayLike) -> float:
     """The mean of -sum u ln u: from 0 for a crisp partition to ln c for a uniform one."""
-    rows = _rows(memberships)
-    return float(0.0 - (rows * np.log(np.where(rows > 0, rows, 1))).sum(axis=1).mean())
+    return _mean_over_points(memberships, lambda u: -u * np.log(u))
 
 
 def xie_beni(data: ArrayLike, memberships: ArrayLike, centers: ArrayLike, m: float = 2) -> float:
     """The mean of sum u**m d2, over the smallest squared gap between centres. Lower is better."""
-    pulls = np.asarray(memberships, float).T ** m
-    rows = np.asarray(data, float).reshape(pulls.shape[1], -1)
-    centers = np.asarray(centers, float).reshape(len(pulls), -1)
+    memberships = np.asarray(memberships)
+    rows = np.reshape(data, (len(memberships), -1))
+    centers = np.asarray(centers, float).reshape(memberships.shape[1], -1)
     spread = sum(
-        pull @ np.square(rows - v).sum(axis=1) for pull, v in zip(pulls, centers, strict=True)
+        np.sum(u[:, k] ** m * np.square(x - center).sum(axis=1))
+        for x, u in _chunks(rows, memberships)
+        for k, center in enumerate(centers)
     )
     gap = squared_gaps(centers).min()
     return float(spread / len(rows) / gap) if gap else np.inf
@@ -167,7 +181,10 @@ def hausdorff95(
     box = bounding_box(truth | result)
     masks = (mask[box].squeeze(flat) for mask in (truth, result))
     one, other = (np.argwhere(m & ~binary_erosion(m)) * np.delete(sizes, flat) for m in masks)
-    trips = (KDTree(b, balanced_tree=False).query(a)[0] for a, b in ((one, other), (other, one)))
+    trips = (
+        KDTree(b, balanced_tree=False).query(a, workers=thread_count())[0]
+        for a, b in ((one, other), (other, one))
+    )
     return float(max(np.percentile(distances, 95) for distances in trips))
 
 
@@ -192,10 +209,15 @@ def match_clusters(
 
     truth, result = _pair(truth, result, None)
     labelled = (truth != background) & (result != background)
-    classes, rows = np.unique(truth[labelled], return_inverse=True)
-    clusters, columns = np.unique(result[labelled], return_inverse=True)
+    truth, result = truth[labelled], result[labelled]
+    classes, clusters = (
+        np.unique(np.concatenate([labels[:0], *(np.unique(part) for (part,) in _chunks(labels))]))
+        for labels in (truth, result)
+    )
     overlap = np.zeros((len(classes), len(clusters)), np.int64)
-    np.add.at(overlap, (rows, columns), 1)
+    for true, found in _chunks(truth, result):
+        cells = np.searchsorted(classes, true) * len(clusters) + np.searchsorted(clusters, found)
+        overlap += np.bincount(cells, minlength=overlap.size).reshape(overlap.shape)
     rows, columns = linear_sum_assignment(overlap, maximize=True)
     return dict(sorted(zip(clusters[columns].tolist(), classes[rows].tolist(), strict=True)))
 

@@ -16,7 +16,8 @@ from sfumato.engine.rules import NEAREST
 from sfumato.engine.sweep import Clusters, advance, starting_at
 from sfumato.errors import InputError
 
-_SAMPLE_ROWS, _SAMPLE_VALUES = (1024, 16_384), 1 << 16
+_ALWAYS_WHOLE, _MOST_SAMPLED = 2048, 16_384
+_SAMPLE_VALUES, _ROWS_A_CLUSTER = 1 << 16, 128
 MOST_CLUSTERS = 1000
 _POWER_ITERATIONS = 2
 _LLOYD_ITERATIONS = 3
@@ -138,10 +139,10 @@ def _join(means: np.ndarray, masses: np.ndarray, costs: np.ndarray, n_clusters: 
 
 def _sample(points: Points, n_clusters: int) -> Points:
     """Enough to see every cluster, yet little work beside the fit itself."""
-    fewest, most = _SAMPLE_ROWS
-    return points.thinned(
-        max(min(most, _SAMPLE_VALUES // points.n_features), fewest, 128 * n_clusters)
-    )
+    if points.count <= _ALWAYS_WHOLE:
+        return points
+    affordable = min(_MOST_SAMPLED, _SAMPLE_VALUES // points.n_features)
+    return points.thinned(max(affordable, _ROWS_A_CLUSTER * max(n_clusters, 4)))
 
 
 def _cells(points: Points, n_cells: int) -> np.ndarray:
