@@ -1,6 +1,7 @@
 """The methods, measures and pipelines on images, called from Python."""
 
 import timeit
+import warnings
 from functools import cache
 
 import numpy as np
@@ -83,6 +84,7 @@ def image_methods(data, _):
 
 
 def measures(*_):
+    warnings.simplefilter("ignore")  # UPCA serves only as a second, different segmentation
     columns = []
     for arrays in scans("t1"):
         found, other = (
